@@ -10,13 +10,13 @@ export JUPYTER_PATH := $(CURDIR)/.venv/share/jupyter
 .PHONY: run lab update test test-browser test-wheel bench
 
 run: .venv/installed
-	$(PY) -m hwlib run $(ARGS)
+	$(PY) -m hwtools run $(ARGS)
 
 lab: .venv/installed
 	$(PY) -m jupyterlab --allow-root --LabApp.default_url=/lab/tree/notebooks/00_start.ipynb $(ARGS)
 
 update: .venv/installed
-	$(PY) -m hwlib update $(or $(ARGS),notebooks)
+	$(PY) -m hwtools update $(or $(ARGS),notebooks)
 
 # nbval gets two workers only: its kernels use ports, which collide when many start at once.
 test: .venv/installed-for-tests

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from benchmarks.timing import best_of
-from hwlib.workbook.sources import SHIPPED
+from hwtools.sources import SHIPPED
 
 GRIDS = [
     ("01_probability", "seed", [0, 1, 2, 3, 4, 5, 6, 7]),
@@ -24,11 +24,11 @@ def race() -> list[dict[str, Any]]:
         path = shlex.quote(str(SHIPPED / f"{notebook}.ipynb"))
         words = list(map(str, values))
         commands = {
-            "hwlib": f"{python} -m hwlib sweep {path} -g {name} {','.join(words)}",
+            "hwlib": f"{python} -m hwtools sweep {path} -g {name} {','.join(words)}",
             "papermill loop": f"for v in {' '.join(words)}; do "
             f"{python} -m papermill {path} $v.ipynb -p {name} $v || exit; done",
         }
-        _seconds(f"{python} -m hwlib run {path}")
+        _seconds(f"{python} -m hwtools run {path}")
         workload = f"{notebook}, {len(values)} runs"
         rows += [
             {"work": "Sweep", "workload": workload, "solver": solver, "seconds": _seconds(command)}

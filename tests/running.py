@@ -11,7 +11,7 @@ import nbformat
 import psutil
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-HWLIB = (sys.executable, "-m", "hwlib")
+HWLIB = (sys.executable, "-m", "hwtools")
 # As `check.record`, but without the second that importing NumPy costs each kernel.
 RECORD = """
 import os, pathlib, sys, time

@@ -10,7 +10,7 @@ import papermill
 from shipped import FOLDER, NAMES, cells, every_homework, every_notebook, questions, read, tags
 
 from hwlib.check.results import KEY
-from hwlib.workbook import sources
+from hwtools import sources
 
 
 def numbered(section, count):

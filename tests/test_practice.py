@@ -21,7 +21,7 @@ from traitlets.config import Config
 
 from hwlib.check.results import KEY
 from hwlib.linear.results import Fit
-from hwlib.workbook.practice import blank, edition
+from hwtools.practice import blank, edition
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from bs4 import BeautifulSoup
 from joblib import cpu_count
 from running import hwlib, write_notebook
 
-from hwlib.cli import main
-from hwlib.workbook import sources
-from hwlib.workbook.folder import Folder
+from hwtools import sources
+from hwtools.cli import main
+from hwtools.folder import Folder
 
 TYPED = """
 %time
@@ -240,6 +240,6 @@ def test_papermill_explains_every_parameter(source):
 
 
 def test_the_command_line_loads_no_heavy_library_before_it_must():
-    code = "import sys, hwlib.cli, hwlib.workbook.sweep; print(*sys.modules)"
+    code = "import sys, hwtools.cli, hwtools.sweep; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert not {"matplotlib", "nbformat", "numba", "pandas"} & set(loaded.split())

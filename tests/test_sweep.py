@@ -11,9 +11,9 @@ import pytest
 from bs4 import BeautifulSoup
 from running import HWLIB, alive, eventually, hwlib, rows, started, write_notebook
 
-from hwlib.workbook import pool, report, sources, sweep
-from hwlib.workbook.folder import Folder
-from hwlib.workbook.job import Job, Outcome
+from hwtools import pool, report, sources, sweep
+from hwtools.folder import Folder
+from hwtools.job import Job, Outcome
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
@@ -148,7 +148,7 @@ def test_text_stays_text_in_the_table_and_on_the_page(tmp_path):
 def test_a_chart_joins_the_means_over_seeds():
     from matplotlib.figure import Figure
 
-    from hwlib.workbook.charts import _panel
+    from hwtools.charts import _panel
 
     runs = [
         Outcome("", "", {"n": n, "k": k, "seed": seed}, "ok", results={"y": n * k + seed})

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from hwlib.lasso.solver import Problem
-from hwlib.linear.design import Data
+from hwlib.linear.data import Data
 from hwlib.linear.folds import choose, fold_errors
 from hwlib.linear.inputs import check_count, check_number, check_vector
 from hwlib.linear.results import CrossValidation, Fit, Path

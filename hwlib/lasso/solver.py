@@ -10,7 +10,8 @@ import numpy as np
 
 from hwlib.lasso import kernels
 from hwlib.lasso.working_set import WorkingSet
-from hwlib.linear.design import Data, Design
+from hwlib.linear.data import Data
+from hwlib.linear.design import Design
 from hwlib.linear.inputs import check_count, check_number, check_vector
 from hwlib.linear.results import Path, warn_unless_converged
 from hwlib.ridge.solvers import solve as solve_ridge

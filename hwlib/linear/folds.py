@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hwlib.linear.design import Data
+from hwlib.linear.data import Data
 from hwlib.linear.inputs import check_count
 from hwlib.linear.results import CrossValidation, Fit, GridEdgeWarning, Path, warn
 from hwlib.runtime import each_block, progress, thread_count

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from hwlib.linear.design import Data, Design
+from hwlib.linear.data import Data
+from hwlib.linear.design import Design
 from hwlib.linear.folds import choose, fold_errors
 from hwlib.linear.inputs import check_number, check_vector
 from hwlib.linear.results import CrossValidation, Fit, Path, warn_unless_converged

@@ -1,6 +1,6 @@
 """Rebuild data/film_reviews.npz from the review texts that data/README.md names.
 
-Usage: python scripts/film_reviews.py IMDB-Dataset-10K.csv.gz
+Usage: python data/film_reviews.py IMDB-Dataset-10K.csv.gz
 """
 
 import sys

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hwlib import plots
-from hwlib.workbook.job import Outcome
-from hwlib.workbook.report import settings
+from hwtools.job import Outcome
+from hwtools.report import settings
 
 MAX_LINES = 8  # the palette's colours
 

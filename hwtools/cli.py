@@ -52,7 +52,7 @@ def commands() -> None:
 @timeout_option
 def run(**options: Any) -> bool:
     """Execute notebooks (by default all) and write a report."""
-    from hwlib.workbook.run import run
+    from hwtools.run import run
 
     return run(**options)
 
@@ -78,7 +78,7 @@ def sweep(**options: Any) -> bool:
 
     The same command again does only the runs that are missing or failed.
     """
-    from hwlib.workbook.sweep import sweep
+    from hwtools.sweep import sweep
 
     return sweep(**options)
 
@@ -89,7 +89,7 @@ def sweep(**options: Any) -> bool:
 @timeout_option
 def update(**options: Any) -> bool:
     """Execute notebooks in place, to store their outputs."""
-    from hwlib.workbook.update import update
+    from hwtools.update import update
 
     return update(**options)
 
@@ -99,7 +99,7 @@ def update(**options: Any) -> bool:
 @click.option("--practice", is_flag=True, help="Leave the answers for you to fill in.")
 def init(**options: Any) -> None:
     """Copy the notebooks to DIR to work in, overwriting nothing."""
-    from hwlib.workbook.init import init
+    from hwtools.init import init
 
     init(**options)
 

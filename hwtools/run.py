@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hwlib.workbook import pool, report, sources
-from hwlib.workbook.folder import Folder
-from hwlib.workbook.job import Job, Outcome
+from hwtools import pool, report, sources
+from hwtools.folder import Folder
+from hwtools.job import Job, Outcome
 
 
 def run(

@@ -23,7 +23,7 @@ from typing import Any
 from joblib import cpu_count
 from tqdm import tqdm
 
-from hwlib.workbook.job import Job, Outcome, library_digest
+from hwtools.job import Job, Outcome, library_digest
 
 # An executor, the function that does a job on it, and how many jobs to hand over at a time.
 Pool = tuple[Executor, Callable[[Job], Outcome], int]
@@ -102,7 +102,7 @@ def _start_worker(hangup: Any) -> None:
 
 
 def _work_here(job: Job, threads: int) -> Outcome:
-    from hwlib.workbook.execute import execute
+    from hwtools.execute import execute
 
     if _stop.is_set():  # during that import
         raise CancelledError
@@ -125,7 +125,7 @@ def _cluster(address: str, at_once: int | None) -> Iterator[Pool]:
 def _work_there(job: Job, digest: str) -> Outcome:
     from distributed import get_worker
 
-    from hwlib.workbook.execute import execute
+    from hwtools.execute import execute
 
     worker = get_worker()
     if digest != library_digest():

@@ -8,8 +8,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
-from hwlib.workbook.folder import OWN, Folder
-from hwlib.workbook.job import Outcome
+from hwtools.folder import OWN, Folder
+from hwtools.job import Outcome
 
 MARKS = ("right", "wrong", "unanswered")
 
@@ -30,7 +30,7 @@ def marks(outcome: Outcome) -> str:
 
 
 TEMPLATES = Environment(
-    loader=PackageLoader("hwlib.workbook"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    loader=PackageLoader("hwtools"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 TEMPLATES.filters |= {"shown": shown, "settings": settings, "marks": marks}
 TEMPLATES.globals["OWN"] = OWN
@@ -46,7 +46,7 @@ def write_index(folder: Folder) -> None:
 
 def write_sweep(folder: Folder, runs: Sequence[Outcome], swept: Sequence[str]) -> None:
     """Write results.csv and index.html. A result that is the same in every run is not plotted."""
-    from hwlib.workbook.charts import chart
+    from hwtools.charts import chart
 
     done = [run for run in runs if run.status == "ok"]
     results = list(dict.fromkeys(name for run in runs for name in run.results))

@@ -40,7 +40,7 @@ class Outcome:
 @cache
 def library_digest() -> str:
     """A digest of this installation's code and data, the same wherever it is installed."""
-    parts = {"hwlib": "**/*.py", "hwlib.data": "*.*", "hwlib.notebooks": "*.py"}
+    parts = {"hwlib": "**/*.py", "hwtools": "*.py", "hwlib.data": "*.*", "hwlib.notebooks": "*.py"}
     paths = [
         path for part, pattern in parts.items() for path in Path(str(files(part))).glob(pattern)
     ]

@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from hwlib.workbook import pool, sources
-from hwlib.workbook.folder import write_whole
-from hwlib.workbook.job import Job, Outcome
+from hwtools import pool, sources
+from hwtools.folder import write_whole
+from hwtools.job import Job, Outcome
 
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from hwlib.workbook.folder import write_whole
-from hwlib.workbook.sources import SHIPPED
+from hwtools.folder import write_whole
+from hwtools.sources import SHIPPED
 
 
 def init(folder: Path, practice: bool) -> None:
@@ -24,7 +24,7 @@ def init(folder: Path, practice: bool) -> None:
 def _without_answers(path: Path) -> bytes:
     import nbformat
 
-    from hwlib.workbook.practice import edition
+    from hwtools.practice import edition
 
     blank = edition(nbformat.read(path, as_version=4), f"solutions/{path.name}")
     return f"{nbformat.writes(blank)}\n".encode()

@@ -12,8 +12,8 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from hwlib.workbook.job import Job, Outcome
-from hwlib.workbook.report import TEMPLATES
+from hwtools.job import Job, Outcome
+from hwtools.report import TEMPLATES
 
 
 class _Prose(IPythonRenderer):

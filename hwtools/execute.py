@@ -19,9 +19,9 @@ from papermill.engines import NBClientEngine
 from papermill.parameterize import parameterize_notebook
 
 from hwlib.check.results import KEY
-from hwlib.workbook import page
-from hwlib.workbook.job import Job, Outcome
-from hwlib.workbook.kernel import Kernel
+from hwtools import page
+from hwtools.job import Job, Outcome
+from hwtools.kernel import Kernel
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 

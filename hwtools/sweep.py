@@ -13,9 +13,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from hwlib.workbook import pool, report, sources
-from hwlib.workbook.folder import Folder
-from hwlib.workbook.job import Job, Outcome, library_digest
+from hwtools import pool, report, sources
+from hwtools.folder import Folder
+from hwtools.job import Job, Outcome, library_digest
 
 MAX_RUNS = 10_000
 LIBRARIES = ("numba", "numpy", "pandas", "scikit-learn", "scipy", "sympy")

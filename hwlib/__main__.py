@@ -1,3 +1,0 @@
-from hwlib.cli import main
-
-raise SystemExit(main())

@@ -1,0 +1,34 @@
+"""The rows to be fitted, once they have been checked."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from hwlib.linear.inputs import Matrix, Names, check_vector, check_X
+
+
+@dataclass(frozen=True)
+class Data:
+    """Checked rows, with their sample weights if they have any."""
+
+    X: Matrix
+    y: np.ndarray
+    weights: np.ndarray | None
+    names: Names
+
+    @classmethod
+    def checked(cls, X: Any, y: Any, sample_weight: Any) -> Self:
+        X, names = check_X(X, finite=sample_weight is not None)  # or `Design` will see to it
+        if sample_weight is not None:
+            sample_weight = check_vector("sample_weight", sample_weight, X.shape[0], True)
+        return cls(X, check_vector("y", y, X.shape[0]), sample_weight, names)
+
+    @property
+    def total(self) -> float:
+        """The number of rows, each counted by its weight."""
+        return len(self.y) if self.weights is None else self.weights.sum()
+
+    def rows(self, index: np.ndarray) -> "Data":
+        weights = None if self.weights is None else self.weights[index]
+        return Data(self.X[index], self.y[index], weights, self.names)

@@ -1,0 +1,3 @@
+from hwtools.cli import main
+
+raise SystemExit(main())
