@@ -8,6 +8,7 @@ dependencies:
   - chardet >=7.4.3
   - click >=8.1
   - distributed >=2025.1
+  - fsspec >=2024.6
   - ipykernel >=6.29
   - ipywidgets >=8.1
   - jinja2 >=3.1
@@ -23,6 +24,8 @@ dependencies:
   - pandas >=2.2.2
   - papermill >=2.6
   - psutil >=6.0
+  - python-calamine >=0.3
+  - rapidfuzz >=3.9
   - scikit-learn >=1.6
   - scipy >=1.15
   - sympy >=1.13

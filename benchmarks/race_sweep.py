@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from benchmarks.timing import best_of
-from hwtools.sources import SHIPPED
+from hwtools.jobs import SHIPPED
 
 GRIDS = [
     ("01_probability", "seed", [0, 1, 2, 3, 4, 5, 6, 7]),

@@ -1,6 +1,7 @@
 """Running notebooks and reporting on them: what the `hwlib` command does.
 
-`run`, `sweep`, `update` and `init` are the commands. They read notebooks with `sources`, hand
-jobs to `pool`, and write `report`s into a `folder`. The pool's workers `execute` a job and make
-its `page`. Only those two import Jupyter, which takes seconds.
+`cli` reads the command line. The `commands` turn notebooks into `jobs` and hand them to a `pool`,
+whose workers `execute` them. Each outcome is kept in a `folder`, and summed up in a `report`.
+`practice` makes the edition without answers. Jupyter, which takes seconds to import, is loaded
+only where a notebook is executed or copied.
 """

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hwlib import plots
-from hwtools.job import Outcome
+from hwtools.jobs import Outcome
 from hwtools.report import settings
 
 MAX_LINES = 8  # the palette's colours

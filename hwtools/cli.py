@@ -52,7 +52,7 @@ def commands() -> None:
 @timeout_option
 def run(**options: Any) -> bool:
     """Execute notebooks (by default all) and write a report."""
-    from hwtools.run import run
+    from hwtools.commands import run
 
     return run(**options)
 
@@ -78,7 +78,7 @@ def sweep(**options: Any) -> bool:
 
     The same command again does only the runs that are missing or failed.
     """
-    from hwtools.sweep import sweep
+    from hwtools.commands import sweep
 
     return sweep(**options)
 
@@ -89,7 +89,7 @@ def sweep(**options: Any) -> bool:
 @timeout_option
 def update(**options: Any) -> bool:
     """Execute notebooks in place, to store their outputs."""
-    from hwtools.update import update
+    from hwtools.commands import update
 
     return update(**options)
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from hwtools.job import Outcome
+from hwtools.jobs import Outcome
 
 OWN = "hwlib-files"  # the list of what was written, how each run ended, and MathJax
 SUFFIXES = (".ipynb", ".html", ".json")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hwtools.folder import write_whole
-from hwtools.sources import SHIPPED
+from hwtools.jobs import SHIPPED
 
 
 def init(folder: Path, practice: bool) -> None:

@@ -12,7 +12,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from hwtools.job import Job, Outcome
+from hwtools.jobs import Job, Outcome
 from hwtools.report import TEMPLATES
 
 

@@ -23,7 +23,7 @@ from typing import Any
 from joblib import cpu_count
 from tqdm import tqdm
 
-from hwtools.job import Job, Outcome, library_digest
+from hwtools.jobs import Job, Outcome, library_digest
 
 # An executor, the function that does a job on it, and how many jobs to hand over at a time.
 Pool = tuple[Executor, Callable[[Job], Outcome], int]

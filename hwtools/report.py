@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from hwtools.folder import OWN, Folder
-from hwtools.job import Outcome
+from hwtools.jobs import Outcome
 
 MARKS = ("right", "wrong", "unanswered")
 

@@ -10,7 +10,7 @@ import papermill
 from shipped import FOLDER, NAMES, cells, every_homework, every_notebook, questions, read, tags
 
 from hwlib.check.results import KEY
-from hwtools import sources
+from hwtools import jobs
 
 
 def numbered(section, count):
@@ -125,10 +125,10 @@ def test_the_suggested_sweeps_name_real_parameters(name):
     assert lines
     for line in lines:
         target, *words = shlex.split(line)
-        (source,) = sources.find([target])
+        (source,) = jobs.find([target])
         named = [words[i + 1] for i, word in enumerate(words) if word in ("-g", "-p")]
         assert "-g" in words
-        sources.check_names(named, [source])
+        jobs.check_names(named, [source])
 
 
 @every_notebook

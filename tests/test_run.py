@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 from joblib import cpu_count
 from running import hwlib, write_notebook
 
-from hwtools import sources
+from hwtools import jobs
 from hwtools.cli import main
 from hwtools.folder import Folder
 
@@ -155,9 +155,9 @@ def test_a_refusal_is_one_line_and_changes_nothing(
 
 def test_a_name_means_the_copy_in_this_folder_before_the_shipped_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert [source.path.parent for source in sources.find(["07"])] == [sources.SHIPPED]
+    assert [source.path.parent for source in jobs.find(["07"])] == [jobs.SHIPPED]
     write_notebook(tmp_path / "07_lasso_synthetic.ipynb", "", prose="# Mine")
-    assert [source.title for source in sources.find(["07_lasso_synthetic", "07"])] == ["Mine"]
+    assert [source.title for source in jobs.find(["07_lasso_synthetic", "07"])] == ["Mine"]
 
 
 def test_hwlib_replaces_its_own_file_until_someone_edits_it(tmp_path):
@@ -205,7 +205,7 @@ def test_update_keeps_an_edit_made_while_it_ran(tmp_path):
 
 
 def test_init_copies_every_notebook_and_overwrites_none(tmp_path):
-    shipped = {path.name: path.read_bytes() for path in sources.SHIPPED.glob("*.ipynb")}
+    shipped = {path.name: path.read_bytes() for path in jobs.SHIPPED.glob("*.ipynb")}
     (tmp_path / "07_lasso_synthetic.ipynb").write_text("mine")
     assert main(["init", str(tmp_path)]) == 0
     copies = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
@@ -216,7 +216,7 @@ def test_a_teacher_marks_a_practice_notebook_with_run(tmp_path):
     assert main(["init", str(tmp_path / "class"), "--practice"]) == 0
     name = "01_probability.ipynb"
     solved = (tmp_path / "class/solutions" / name).read_bytes()
-    assert solved == (sources.SHIPPED / name).read_bytes()
+    assert solved == (jobs.SHIPPED / name).read_bytes()
     result = hwlib("run", f"class/{name}", cwd=tmp_path)
     marks = json.loads((tmp_path / "out/01_probability.json").read_text())
     assert marks["UW-1.1"] == "unanswered"
@@ -224,13 +224,13 @@ def test_a_teacher_marks_a_practice_notebook_with_run(tmp_path):
 
 
 def test_plain_papermill_works_from_any_folder(tmp_path):
-    papermill = (sys.executable, "-m", "papermill", sources.SHIPPED / "07_lasso_synthetic.ipynb")
+    papermill = (sys.executable, "-m", "papermill", jobs.SHIPPED / "07_lasso_synthetic.ipynb")
     result = hwlib("out.ipynb", "-p", "N", 100, cwd=tmp_path, command=papermill)
     assert result.returncode == 0, result.stderr
     assert nbformat.read(tmp_path / "out.ipynb", 4).metadata.papermill.parameters == {"N": 100}
 
 
-@pytest.mark.parametrize("source", sources.find([]), ids=lambda source: source.name)
+@pytest.mark.parametrize("source", jobs.find([]), ids=lambda source: source.name)
 def test_papermill_explains_every_parameter(source):
     from papermill import inspect_notebook
 
@@ -240,6 +240,6 @@ def test_papermill_explains_every_parameter(source):
 
 
 def test_the_command_line_loads_no_heavy_library_before_it_must():
-    code = "import sys, hwtools.cli, hwtools.sweep; print(*sys.modules)"
+    code = "import sys, hwtools.cli, hwtools.commands; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert not {"matplotlib", "nbformat", "numba", "pandas"} & set(loaded.split())

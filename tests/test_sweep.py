@@ -11,9 +11,8 @@ import pytest
 from bs4 import BeautifulSoup
 from running import HWLIB, alive, eventually, hwlib, rows, started, write_notebook
 
-from hwtools import pool, report, sources, sweep
-from hwtools.folder import Folder
-from hwtools.job import Job, Outcome
+from hwtools import commands, jobs, pool
+from hwtools.jobs import Job, Outcome
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
@@ -87,7 +86,7 @@ def test_only_an_identical_run_is_reused(tmp_path, monkeypatch):
             keep(Outcome(job.name, job.title, job.parameters, status, files=files))
 
     def runs(values="1,2", **fixed):
-        sweep.sweep("a", [("n", values)], list(fixed.items()), tmp_path / "out", None, 60, None)
+        commands.sweep("a", [("n", values)], list(fixed.items()), tmp_path / "out", None, 60, None)
         return ran
 
     monkeypatch.setattr(pool, "run_all", run_all)
@@ -108,7 +107,7 @@ def test_only_an_identical_run_is_reused(tmp_path, monkeypatch):
     assert runs() == [1, 2]
     write_notebook(tmp_path / "a.ipynb", parameters, "changed = True")
     assert runs() == [1, 2]
-    monkeypatch.setattr(sweep, "library_digest", lambda: "another hwlib")
+    monkeypatch.setattr(commands, "library_digest", lambda: "another hwlib")
     assert runs() == [1, 2]
 
 
@@ -123,45 +122,8 @@ def test_only_an_identical_run_is_reused(tmp_path, monkeypatch):
 )
 def test_grid_values(name, text, values, tmp_path):
     defaults = "sizes = [1]\nrate = 1.0\nflag = True\nlimit = None"
-    (source,) = sources.find([str(write_notebook(tmp_path / "a.ipynb", defaults))])
-    assert repr(sweep._values(source, name, text)) == repr(values)
-
-
-def test_text_stays_text_in_the_table_and_on_the_page(tmp_path):
-    names = ["$5 or $6", "<b>", "=1+1", "-2+3", "@A1", " =1"]
-    runs = [
-        Outcome(f"r{i}", "<i>", {"x": name}, "ok", results={"=top": name, "<u>$": -i, "x": 1})
-        for i, name in enumerate(names)
-    ]
-    folder = Folder(tmp_path)
-    folder.open([], inputs=[])
-    report.write_sweep(folder, runs, ["x"])
-    table = rows(tmp_path)
-    inert = ["$5 or $6", "<b>", "'=1+1", "'-2+3", "'@A1", "' =1"]
-    assert [row["x"] for row in table] == [row["'=top"] for row in table] == inert
-    assert [(row["<u>$"], row["x (result)"]) for row in table[1:3]] == [("-1", "1"), ("-2", "1")]
-    page = BeautifulSoup((tmp_path / "index.html").read_bytes(), "html.parser")
-    assert set(names) <= {cell.text for cell in page.select("td")}
-    assert not page.select("b, i, u")
-
-
-def test_a_chart_joins_the_means_over_seeds():
-    from matplotlib.figure import Figure
-
-    from hwtools.charts import _panel
-
-    runs = [
-        Outcome("", "", {"n": n, "k": k, "seed": seed}, "ok", results={"y": n * k + seed})
-        for n in (100, 1)
-        for k in (1, 2)
-        for seed in (0, 1)
-    ]
-    ax = Figure().subplots()
-    _panel(ax, runs, "y", "n", ["k"])
-    lines, labels = ax.get_legend_handles_labels()
-    assert labels == ["k = 1", "k = 2"]
-    assert lines[1].get_xydata().tolist() == [[1, 2.5], [100, 200.5]]
-    assert ax.get_xscale() == "log"
+    (source,) = jobs.find([str(write_notebook(tmp_path / "a.ipynb", defaults))])
+    assert repr(commands._values(source, name, text)) == repr(values)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""`hwlib sweep`: execute one notebook over a grid of parameters, doing only what is missing."""
+"""The commands that execute notebooks: `run`, `sweep` and `update`."""
 
 import hashlib
 import json
@@ -13,12 +13,54 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from hwtools import pool, report, sources
-from hwtools.folder import Folder
-from hwtools.job import Job, Outcome, library_digest
+from hwtools import pool, report
+from hwtools.folder import Folder, write_whole
+from hwtools.jobs import Job, Outcome, Source, check_names, find, library_digest, longest_first
 
 MAX_RUNS = 10_000
 LIBRARIES = ("numba", "numpy", "pandas", "scikit-learn", "scipy", "sympy")
+KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+
+
+def run(
+    names: Sequence[str],
+    texts: Sequence[tuple[str, str]],
+    out: Path,
+    jobs: int | None,
+    timeout: float,
+) -> bool:
+    """Each parameter in `texts` goes to the notebooks that have it. Return whether all passed."""
+    notebooks = find(names)
+    check_names([name for name, _ in texts], notebooks)
+    taken = {"index": "the index"}
+    for source in notebooks:
+        if (other := taken.setdefault(source.name.lower(), str(source.path))) != str(source.path):
+            raise ValueError(f"{source.path} and {other} would both be {out / source.name}.html")
+
+    folder = Folder(out)
+    neighbours = tuple(sorted({*folder.outcomes(), *(source.name for source in notebooks)}))
+    work = [
+        Job(
+            source.name,
+            source.title,
+            source.text,
+            {name: source.convert(name, text) for name, text in texts if name in source.defaults},
+            timeout,
+            neighbours=neighbours,
+        )
+        for source in longest_first(notebooks)
+    ]
+    files = [file for job in work for file in folder.files_of(job.name)]
+    folder.open([*files, "index.html"], inputs=[source.path for source in notebooks])
+    try:
+        return pool.run_all(work, folder.save, jobs, label=_label)
+    finally:
+        report.write_index(folder)
+        print(f"The report is {out / 'index.html'}")
+
+
+def _label(outcome: Outcome) -> str:
+    return f"{outcome.name} ({score})" if (score := report.marks(outcome)) else outcome.name
 
 
 def sweep(
@@ -31,11 +73,11 @@ def sweep(
     scheduler: str | None,
 ) -> bool:
     """Run every combination of `axes`, with `texts` held fixed. Return whether all passed."""
-    source, *others = sources.find([name])
+    source, *others = find([name])
     if others:
         raise ValueError(f"a sweep takes one notebook, and {name} holds {len(others) + 1}")
     swept = [name for name, _ in axes]
-    sources.check_names(swept + [name for name, _ in texts], [source])
+    check_names(swept + [name for name, _ in texts], [source])
     grid = [_values(source, name, text) for name, text in axes]
     _check_size(math.prod(map(len, grid)))
     fixed = {name: source.convert(name, text) for name, text in texts}
@@ -81,7 +123,7 @@ def _row(job: Job, ended: dict[str, Outcome]) -> Outcome:
     return replace(outcome, parameters=job.parameters)
 
 
-def _values(source: sources.Source, name: str, text: str) -> list[Any]:
+def _values(source: Source, name: str, text: str) -> list[Any]:
     """Split at the commas outside brackets, and count through each range such as 0..9."""
     pieces, depth = [""], 0
     for character in text:
@@ -121,3 +163,33 @@ def _stamps(value: Any) -> dict[str, str]:
 
 def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def update(names: Sequence[str], jobs: int | None, timeout: float) -> bool:
+    """A notebook that fails is left as it was. Each runs in its own folder, as under nbval."""
+    notebooks = {str(source.path): source for source in longest_first(find(names))}
+
+    def store(outcome: Outcome) -> None:
+        if outcome.status == "ok":
+            if find([outcome.name]) != [notebooks[outcome.name]]:
+                raise ValueError(f"{outcome.name} was edited while it ran, so it is left as it is")
+            write_whole(Path(outcome.name).resolve(), _tidy(outcome.files[".ipynb"]).encode())
+
+    work = [
+        Job(name, source.title, source.text, {}, timeout, cwd=str(source.path.parent))
+        for name, source in notebooks.items()
+    ]
+    return pool.run_all(work, store, jobs)
+
+
+def _tidy(text: str) -> str:
+    notebook = json.loads(text)
+    del notebook["metadata"]["papermill"]
+    notebook["metadata"] |= {"kernelspec": KERNEL, "language_info": {"name": "python"}}
+    for cell in notebook["cells"]:
+        metadata = cell["metadata"]
+        del metadata["papermill"]
+        metadata.pop("execution", None)
+        if not metadata["tags"]:
+            del metadata["tags"]
+    return json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
