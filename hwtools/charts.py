@@ -30,7 +30,7 @@ def chart(runs: Sequence[Outcome], result: str, swept: Sequence[str]) -> str | N
     panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
     for ax, name in zip(panels, names, strict=True):
         _panel(ax, runs, result, name, [other for other in names if other != name])
-    figure.suptitle(result)
+    figure.suptitle(plots.plain(result))
     png = io.BytesIO()
     figure.savefig(png, format="png")
     return base64.b64encode(png.getvalue()).decode()
@@ -39,7 +39,7 @@ def chart(runs: Sequence[Outcome], result: str, swept: Sequence[str]) -> str | N
 def _panel(ax: Axes, runs: Sequence[Outcome], result: str, name: str, others: list[str]) -> None:
     xs = [run.parameters[name] for run in runs]
     numeric = all(type(x) in (int, float) for x in xs)
-    xs = xs if numeric else list(map(str, xs))
+    xs = xs if numeric else list(map(plots.plain, xs))
     labels = [settings({other: run.parameters[other] for other in others}) for run in runs]
     if len(set(labels)) > MAX_LINES:
         labels = [f"mean over {', '.join(others)}"] * len(runs)
@@ -49,7 +49,7 @@ def _panel(ax: Axes, runs: Sequence[Outcome], result: str, name: str, others: li
         lines[label][x].append(run.results[result])
     for label, points in lines.items():
         stops = sorted(points) if numeric else list(points)
-        (line,) = ax.plot(stops, [fmean(points[x]) for x in stops], "o-", label=label)
+        (line,) = ax.plot(stops, [fmean(points[x]) for x in stops], "o-", label=plots.plain(label))
         dots = [(x, y) for x in stops for y in points[x]]
         ax.plot(*zip(*dots, strict=True), ".", color=line.get_color(), alpha=0.35)
 
@@ -57,7 +57,7 @@ def _panel(ax: Axes, runs: Sequence[Outcome], result: str, name: str, others: li
     ax.grid(axis="y", color=plots.GREY, alpha=0.2)
     if numeric and 0 < 30 * min(xs) <= max(xs):
         ax.set_xscale("log")
-        ax.xaxis.set_major_formatter("{x:g}")  # the style has mathtext off
+        ax.xaxis.set_major_formatter("{x:g}")
         ax.minorticks_off()
     if others:
         ax.legend(fontsize=8)
