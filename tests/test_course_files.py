@@ -100,3 +100,11 @@ def test_the_film_reviews_are_normalized_balanced_and_in_step_with_their_labels(
     assert "br" not in data.names and data.y.mean() == pytest.approx(0.5, abs=0.02)
     np.testing.assert_allclose(sparse.linalg.norm(data.X[:6655], axis=0), 1)
     assert data.y[data.X[:, [data.names.index("waste of")]].indices].mean() < 0.1
+
+
+def test_the_hotel_reviews_are_normalized_and_in_step_with_their_stars():
+    data = datasets.hotel_reviews()
+    assert data.X.shape == (4984, 2500) and len(set(data.names)) == 2500
+    assert set(data.y) == {1, 2, 3, 4, 5} and "showreview" not in data.names
+    np.testing.assert_allclose(sparse.linalg.norm(data.X[:3322], axis=0), 1)
+    assert data.y[data.X[:, [data.names.index("dirty")]].indices].mean() < 2.5 < data.y.mean() - 1

@@ -76,9 +76,21 @@ def film_reviews() -> Dataset:
 
     y is 1 where the author rated the film well, and 0 where badly.
     """
-    with np.load(shipped("film_reviews.npz")) as stored:
+    return _phrase_counts("film_reviews.npz", "positive", "real film reviews")
+
+
+def hotel_reviews() -> Dataset:
+    """Normalized counts of 2,500 phrases in real hotel reviews (Wang et al., 2011), shuffled.
+
+    y is the author's own rating, from 1 to 5 stars.
+    """
+    return _phrase_counts("hotel_reviews.npz", "stars", "real hotel reviews")
+
+
+def _phrase_counts(name: str, label: str, source: str) -> Dataset:
+    with np.load(shipped(name)) as stored:
         X = normalize(sparse.csr_array(stored["counts"]).T)
-        return Dataset(X, stored["positive"] * 1.0, stored["phrases"].tolist(), "real film reviews")
+        return Dataset(X, stored[label].astype(float), stored["phrases"].tolist(), source)
 
 
 def shipped(name: str) -> str:

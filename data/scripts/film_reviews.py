@@ -1,6 +1,6 @@
 """Rebuild data/film_reviews.npz from the review texts that data/README.md names.
 
-Usage: python data/film_reviews.py IMDB-Dataset-10K.csv.gz
+Usage: python data/scripts/film_reviews.py IMDB-Dataset-10K.csv.gz
 """
 
 import sys
@@ -15,7 +15,7 @@ reviews = read_table(sys.argv[1], header=True).drop_duplicates("review")
 reviews = reviews.iloc[np.random.default_rng(0).permutation(len(reviews))]
 counts, phrases = count_phrases(reviews["review"].str.replace("<br />", " ").tolist())
 np.savez_compressed(
-    Path(__file__).parents[1] / "data" / "film_reviews.npz",
+    Path(__file__).parents[1] / "film_reviews.npz",
     counts=counts.T.toarray().astype(np.min_scalar_type(counts.max())),  # a row for each phrase
     phrases=phrases,
     positive=(reviews["sentiment"] == "positive").to_numpy(),
