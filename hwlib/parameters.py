@@ -13,10 +13,17 @@ _WANTED = {
 }
 
 
+class ParameterError(ValueError):
+    """A parameter's value makes no sense. A notebook shows the message alone."""
+
+    def _render_traceback_(self) -> list[str]:  # IPython's hook
+        return [f"{self}. Change it among the parameters above, and run all cells again."]
+
+
 def parameter(
     name: str, value: Any, kind: Any, low: float = -math.inf, high: float = math.inf
 ) -> Any:
-    """Return `value` as a `kind` from `low` to `high`, or raise a ValueError that names it.
+    """Return `value` as a `kind` from `low` to `high`, or raise an error that names it.
 
     `kind` is str, bool, int, float, list, list[int] or list[float]. Text is read first, because
     papermill hands over `false`, `1e-3` and `[1, 2]` as strings.
@@ -25,7 +32,9 @@ def parameter(
         return str(value)
     base = get_origin(kind) or kind
     read = _read(value, base) if isinstance(value, str) else value
-    if base is list and isinstance(read, list | tuple) and read:
+    if hasattr(read, "tolist"):  # an array, a Series or one of NumPy's numbers
+        read = read.tolist()
+    if base is list and isinstance(read, list | tuple | range) and read:
         if kind is list:
             return list(read)
         return [parameter(f"each of {name}", v, get_args(kind)[0], low, high) for v in read]
@@ -35,9 +44,9 @@ def parameter(
     if is_number and (base is float or (base is int and read % 1 == 0)):
         if not low <= read <= high:
             limits = f"from {low:,} to {high:,}" if high < math.inf else f"at least {low:,}"
-            raise ValueError(f"{name} must be {limits}, not {value}")
+            raise ParameterError(f"{name} must be {limits}, not {value}")
         return base(read)
-    raise ValueError(f"{name} must be {_WANTED[base]}, not {value!r}")
+    raise ParameterError(f"{name} must be {_WANTED[base]}, not {value!r}")
 
 
 def _read(text: str, kind: type) -> Any:
