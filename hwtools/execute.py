@@ -24,8 +24,8 @@ from papermill.engines import NBClientEngine
 from papermill.parameterize import parameterize_notebook
 
 from hwlib.check.results import KEY
-from hwtools import page
 from hwtools.jobs import Job, Outcome
+from hwtools.report import page
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 

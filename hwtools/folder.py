@@ -5,14 +5,13 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from importlib.util import find_spec
 from pathlib import Path
 
 from hwtools.jobs import Outcome
 
-OWN = "hwlib-files"  # the list of what was written, how each run ended, and MathJax
+OWN = "hwlib-files"  # the list of what was written, how each run ended, and the formulas' font
 SUFFIXES = (".ipynb", ".html", ".json")
-MATHJAX = ("*", "config/*", "extensions/*", "extensions/TeX/*", "fonts/**/*", "jax/**/*")
+FONT = "latinmodern-math.*"  # with its licence
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -46,7 +45,7 @@ class Folder:
             self._check(file)
         self._ledger.parent.mkdir(parents=True, exist_ok=True)
         self._ledger.touch()
-        self._copy_mathjax()
+        self._copy_font()
 
     def write(self, file: str, text: str) -> None:
         self._check(file)
@@ -92,15 +91,10 @@ class Folder:
                 "Move or delete it, or choose another --out."
             )
 
-    def _copy_mathjax(self) -> None:
-        package = find_spec("jupyter_server_mathjax")  # importing it would load the whole server
-        assert package and package.origin
-        static = Path(package.origin).with_name("static")
-        for pattern in MATHJAX:
-            for file in static.glob(pattern):
-                copy = self.path / OWN / "mathjax" / file.relative_to(static)
-                if file.is_file() and not copy.exists():
-                    write_whole(copy, file.read_bytes())
+    def _copy_font(self) -> None:
+        for original in Path(__file__).with_name("templates").glob(FONT):
+            if not (copy := self.path / OWN / original.name).exists():
+                write_whole(copy, original.read_bytes())
 
 
 def _entry(file: str, content: bytes) -> str:

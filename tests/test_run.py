@@ -86,7 +86,7 @@ def test_a_failure_names_notebook_cell_and_message_and_the_others_finish(report)
     ]
     assert "good: ok" in result.stdout and "early: ok" in result.stdout
     assert json.loads((out / "bad.json").read_text()) == {"n": 100}
-    assert "ZeroDivisionError" in soup(out / "bad.html").select_one("pre.error").text
+    assert "ZeroDivisionError" in soup(out / "bad.html").select_one(".output_error").text
 
 
 def test_pages_link_to_each_other_and_need_no_network(report):
@@ -107,8 +107,8 @@ def test_text_stays_text_and_a_control_shows_its_picture(report):
     assert {"<b>", "$5 or $6"} <= {cell.text for cell in index.select(".results span")}
     assert "Good & <plain>" in index.text
     assert "<b> = $5 or $6" in page.text
-    assert [formula.text for formula in page.select(".tex")] == [r"\(a \lt b\)"]
-    assert len(page.select(".output img")) == 1
+    assert [formula.text for formula in page.select("math")] == ["a<b"]
+    assert len(page.select(".output_area img")) == 1
     assert "jupyter.widget" not in (out / "good.ipynb").read_text(encoding="utf-8")
 
 

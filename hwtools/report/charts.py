@@ -9,12 +9,13 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from hwlib import plots
 from hwtools.jobs import Outcome
-from hwtools.report import settings
 
 MAX_LINES = 8  # the palette's colours
+LINE_OF_TICKS = 36  # characters that fit side by side under a panel
 
 
 def chart(runs: Sequence[Outcome], result: str, swept: Sequence[str]) -> str | None:
@@ -39,8 +40,8 @@ def chart(runs: Sequence[Outcome], result: str, swept: Sequence[str]) -> str | N
 def _panel(ax: Axes, runs: Sequence[Outcome], result: str, name: str, others: list[str]) -> None:
     xs = [run.parameters[name] for run in runs]
     numeric = all(type(x) in (int, float) for x in xs)
-    xs = xs if numeric else list(map(plots.plain, xs))
-    labels = [settings({other: run.parameters[other] for other in others}) for run in runs]
+    xs = xs if numeric else list(map(str, xs))
+    labels = [", ".join(f"{other} = {run.parameters[other]}" for other in others) for run in runs]
     if len(set(labels)) > MAX_LINES:
         labels = [f"mean over {', '.join(others)}"] * len(runs)
 
@@ -55,9 +56,27 @@ def _panel(ax: Axes, runs: Sequence[Outcome], result: str, name: str, others: li
 
     ax.set_xlabel(name)
     ax.grid(axis="y", color=plots.GREY, alpha=0.2)
-    if numeric and 0 < 30 * min(xs) <= max(xs):
-        ax.set_xscale("log")
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.minorticks_off()
+    if numeric:
+        _tick_numbers(ax, xs)
+    else:
+        _tick_words(ax, list(dict.fromkeys(xs)))
     if others:
         ax.legend(fontsize=8)
+
+
+def _tick_numbers(ax: Axes, xs: list[float]) -> None:
+    if 0 < 30 * min(xs) <= max(xs):
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter(lambda x, _: plots.number(x))
+        ax.minorticks_off()
+    elif all(x % 1 == 0 for x in xs):
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+def _tick_words(ax: Axes, words: list[str]) -> None:
+    """Words that would overprint, such as lists, are slanted, and the figure grows to hold them."""
+    labels = [plots.plain(word, 36) for word in words]
+    ax.set_xticks(words, labels)
+    if len(labels) * max(map(len, labels)) > LINE_OF_TICKS:
+        ax.set_xticks(words, labels, rotation=40, ha="right", rotation_mode="anchor", fontsize=8)
+        ax.figure.set_figheight(4.2)  # type: ignore[union-attr]

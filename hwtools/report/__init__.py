@@ -1,17 +1,28 @@
-"""The pages and the table that sum up several runs."""
+"""The report: its front page, and a sweep's page and table.
+
+`page` makes each notebook's own page. It and `prose` load nbconvert, and `charts` loads
+matplotlib, so they are imported only where they are needed.
+"""
 
 import csv
 import io
+import json
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader
+from jinja2 import Environment, FileSystemLoader
 
 from hwtools.folder import OWN, Folder
 from hwtools.jobs import Outcome
 
 MARKS = ("right", "wrong", "unanswered")
+TEMPLATES_FOLDER = Path(__file__).parents[1] / "templates"
+HOMEWORKS = {  # by the start of a question's id
+    "UW": "CSE 546, Homework 1 (University of Washington)",
+    "UBC": "CPSC 540, Homework 1 (University of British Columbia)",
+}
 
 
 def shown(value: Any) -> str:
@@ -30,23 +41,48 @@ def marks(outcome: Outcome) -> str:
 
 
 TEMPLATES = Environment(
-    loader=PackageLoader("hwtools"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    loader=FileSystemLoader(TEMPLATES_FOLDER), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 TEMPLATES.filters |= {"shown": shown, "settings": settings, "marks": marks}
 TEMPLATES.globals["OWN"] = OWN
 
 
 def write_index(folder: Folder) -> None:
-    """List every notebook that has been run into the folder."""
+    """List the questions, and then the runs, of every notebook that was run into the folder."""
+    runs = list(folder.outcomes().values())
+    listed = [run for run in runs if not getattr(run, "marks", None)]
+    homeworks = _questions_by_homework(folder, listed)
+    title = "The workbook's solutions" if homeworks else "The workbook's results"
+    if len(listed) < len(runs) and all(
+        run.name.endswith("00_start") and run.status == "ok" for run in listed
+    ):
+        title, listed = "Marks", []
     page = TEMPLATES.get_template("index.html").render(
-        title="The workbook's results", runs=folder.outcomes().values(), folder=folder
+        title=title, homeworks=homeworks, runs=runs, listed=listed, folder=folder
     )
     folder.write("index.html", page)
 
 
+def _questions_by_homework(folder: Folder, runs: Sequence[Outcome]) -> dict[str, list[Any]]:
+    """For each homework, its runs with their questions. A learner's answers are no solutions."""
+    homeworks: dict[str, list[Any]] = {}
+    for run in runs:
+        if not folder.has_files(run.name):
+            continue
+        notebook = (folder.path / f"{run.name}.ipynb").read_bytes()
+        if b'"answer:' not in notebook or b'"%%answer ' in notebook:
+            continue
+        from hwtools.report import prose
+
+        if questions := list(prose.questions(json.loads(notebook))):
+            homework = HOMEWORKS.get(questions[0].id.partition("-")[0], "Other questions")
+            homeworks.setdefault(homework, []).append((run, questions))
+    return homeworks
+
+
 def write_sweep(folder: Folder, runs: Sequence[Outcome], swept: Sequence[str]) -> None:
     """Write results.csv and index.html. A result that is the same in every run is not plotted."""
-    from hwtools.charts import chart
+    from hwtools.report.charts import chart
 
     done = [run for run in runs if run.status == "ok"]
     results = list(dict.fromkeys(name for run in runs for name in run.results))
