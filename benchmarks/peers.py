@@ -8,7 +8,10 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PEERS = ROOT / "benchmarks" / ".peers"
 ENVIRONMENTS = {
-    "python": ["-c", "constraints.txt", "-e", ".", "celer==0.7.4", "implicit==0.7.3", "skglm==0.5"],
+    "python": [
+        *["-c", "constraints.txt", "-e", "."],
+        *["celer==0.7.4", "implicit==0.7.3", "irspack==0.5.2", "skglm==0.5"],
+    ],
     "adelie": ["adelie==1.1.52"],  # needs numpy 1
 }
 

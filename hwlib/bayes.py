@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, sparse, special
 
-from hwlib.linear.inputs import Names, check_new_X, check_vector, check_X
+from hwlib.linear.inputs import check_new_X, check_vector, check_X
+from hwlib.linear.labels import Names
 
 MAX_SIZE = 10_000  # of a covariance that is computed here, which then takes 800 MB
 _BLOCK = 2**18  # entries of X worked on at a time
@@ -76,9 +77,9 @@ class Posterior:
         return f"Posterior with 95% intervals, log evidence {self.log_evidence:z.2f}\n{table}"
 
     def _each_row(self, X: Any, compute: Callable[[Any], np.ndarray]) -> np.ndarray:
-        X = check_new_X(X, self.names, len(self.mean))
+        X, rows = check_new_X(X, self.names, len(self.mean))
         step = _BLOCK // X.shape[1]
-        return np.concatenate([compute(block) for _, block in _blocks(X, self._origin, step)])
+        return np.concatenate([compute(block) for _, block in _blocks(X, self._origin, step)])[rows]
 
 
 def posterior(

@@ -1,7 +1,8 @@
 """The Lasso and ridge as scikit-learn estimators, for Pipeline and GridSearchCV.
 
 `lam` multiplies the penalty beside a summed squared error. So scikit-learn's `alpha` is
-lam / (2 n) for the Lasso on n rows, and is lam itself for ridge.
+lam / (2 n) for the Lasso, where n is the number of rows or the sum of their weights, and is lam
+itself for ridge.
 """
 
 from typing import Any, Self
@@ -12,22 +13,37 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hwlib import lasso, ridge
+from hwlib.linear import Fit
+from hwlib.linear.inputs import check_X
 
 
 class _Linear(RegressorMixin, BaseEstimator):
     """After `fit`: `coef_`, `intercept_`, and the solver's own result in `result_`."""
 
     _solve: Any
+    _least_rows = 1
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, accept_sparse=["csc", "csr"], y_numeric=True)
-        self.result_ = self._solve(X, y, sample_weight=sample_weight, **self.get_params())
-        self.coef_, self.intercept_ = self.result_.w, self.result_.w0
+        self._validate(X, y=y, ensure_min_samples=self._least_rows)
+        fit = self._fitted(X, y, sample_weight=sample_weight, **self.get_params())
+        self.coef_, self.intercept_ = fit.w, fit.w0
         return self
+
+    def _fitted(self, X: Any, y: Any, **options: Any) -> Fit:
+        self.result_ = self._solve(X, y, **options)
+        return self.result_
+
+    def _validate(self, X: Any, **options: Any) -> None:
+        """For scikit-learn's attributes and errors only: its copy of X would lose the labels."""
+        skip = hasattr(X, "columns")
+        validate_data(
+            self, X, skip_check_array=skip, accept_sparse=True, ensure_all_finite=False, **options
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse=["csc", "csr"], reset=False)
+        self._validate(X, reset=False)
+        X, _ = check_X(X)
         return X @ self.coef_ + self.intercept_
 
     def __sklearn_tags__(self) -> Tags:
@@ -61,3 +77,63 @@ class Ridge(_Linear):
 
     def __init__(self, lam: float = 1.0, intercept: bool = True, standardize: bool = False) -> None:
         self.lam, self.intercept, self.standardize = lam, intercept, standardize
+
+
+class _Validated(_Linear):
+    """After `fit`: also the chosen `lam_`, and a `CrossValidation` in `result_`.
+
+    `cv` is scikit-learn's name for `folds`, and takes its place if it is given.
+    """
+
+    _least_rows = 2
+
+    def _fitted(self, X: Any, y: Any, **options: Any) -> Fit:
+        if (cv := options.pop("cv")) is not None:
+            options["folds"] = cv
+        self.result_ = self._solve(X, y, **options)
+        self.lam_ = self.result_.lam
+        return self.result_.fit
+
+
+class LassoCV(_Validated):
+    """`hwlib.lasso.cv`, with the same options."""
+
+    _solve = staticmethod(lasso.cv)
+
+    def __init__(
+        self,
+        lams: Any = None,
+        folds: Any = 10,
+        seed: int = 0,
+        tol: float = lasso.TOL,
+        n_lams: int = 100,
+        ratio: float | None = None,
+        intercept: bool = True,
+        standardize: bool = False,
+        penalty_weights: Any = None,
+        max_sweeps: int = lasso.MAX_SWEEPS,
+        cv: Any = None,
+    ) -> None:
+        self.lams, self.n_lams, self.ratio = lams, n_lams, ratio
+        self.folds, self.seed, self.cv = folds, seed, cv
+        self.tol, self.max_sweeps = tol, max_sweeps
+        self.intercept, self.standardize = intercept, standardize
+        self.penalty_weights = penalty_weights
+
+
+class RidgeCV(_Validated):
+    """`hwlib.ridge.cv`, with the same options: by default, exact leave-one-out."""
+
+    _solve = staticmethod(ridge.cv)
+
+    def __init__(
+        self,
+        lams: Any = None,
+        folds: Any = None,
+        seed: int = 0,
+        intercept: bool = True,
+        standardize: bool = False,
+        cv: Any = None,
+    ) -> None:
+        self.lams, self.folds, self.seed, self.cv = lams, folds, seed, cv
+        self.intercept, self.standardize = intercept, standardize

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import linear_model
 from sklearn.model_selection import GridSearchCV
@@ -6,16 +7,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from hwlib import datasets
-from hwlib.estimators import Lasso, Ridge
+from hwlib import datasets, lasso, ridge
+from hwlib.estimators import Lasso, LassoCV, Ridge, RidgeCV
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize(
-    "estimator", [Lasso(), Ridge(), Lasso(standardize=True), Ridge(standardize=True)], ids=repr
-)
-def test_scikit_learns_own_checks(estimator):
-    check_estimator(estimator)
+@pytest.mark.filterwarnings("ignore::hwlib.linear.GridEdgeWarning")
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("estimator", [Lasso, Ridge, LassoCV, RidgeCV])
+def test_scikit_learns_own_checks(estimator, standardize):
+    check_estimator(estimator(standardize=standardize))
 
 
 @pytest.mark.parametrize(
@@ -32,3 +33,14 @@ def test_grid_search_over_a_pipeline_matches_scikit_learn(ours, theirs, alpha_pe
 
     expected = scores(theirs, "alpha", lams * alpha_per_lam)
     assert scores(ours, "lam", lams) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(("estimator", "solver"), [(LassoCV, lasso), (RidgeCV, ridge)])
+def test_cross_validated_estimators_are_the_functions(estimator, solver):
+    data = datasets.prostate()
+    X = pd.DataFrame(data.X, columns=data.names)
+    expected = solver.cv(X, data.y, folds=5, standardize=True)
+    for folds in ({"folds": 5}, {"cv": 5}):
+        model = estimator(standardize=True, **folds).fit(X, data.y)
+        assert model.lam_ == expected.lam and repr(model.result_) == repr(expected)
+        assert model.predict(X) == pytest.approx(expected.fit.predict(X))

@@ -201,10 +201,10 @@ def test_bad_input_is_named(solver, change, message):
 
 def test_the_one_standard_error_rule_and_the_edge_of_the_grid():
     lams, se = np.array([8.0, 4, 2, 1]), np.full(4, 0.3)
-    result = choose(lams, np.array([5, 3.2, 3.0, 3.1]), se, partial(ridge.fit, x, A))
-    assert (result.lam, result.lam_1se, result.fit.lam) == (2, 4, 2)
+    result = choose(lams, np.array([5, 3.2, 3.0, 3.1]), se, partial(ridge.path, x, A))
+    assert (result.lam, result.lam_1se, result.fit.lam, result.fit_1se.lam) == (2, 4, 2, 4)
     with pytest.warns(GridEdgeWarning, match="1 is the smallest"):
-        choose(lams, np.array([5, 3.2, 3.1, 3.0]), se, partial(ridge.fit, x, A))
+        choose(lams, np.array([5, 3.2, 3.1, 3.0]), se, partial(ridge.path, x, A))
 
 
 @both
@@ -260,3 +260,28 @@ def test_a_warning_points_at_the_callers_line(solver):
     with pytest.warns(GridEdgeWarning) as caught:
         solver.cv(*sample(40, 3), [5.0, 10.0])
     assert [warning.filename for warning in caught] == [__file__]
+
+
+@both
+def test_the_fit_at_one_standard_error_and_pickled_results(solver):
+    X, y = sample()
+    result = pickle.loads(pickle.dumps(solver.cv(X, y)))
+    assert result.fit.lam == result.lam < result.lam_1se == result.fit_1se.lam
+    for fit in (result.fit, result.fit_1se):
+        assert fit.w == pytest.approx(solver.fit(X, y, fit.lam).w, abs=1e-5)
+    path = solver.path(X, y, standardize=True)
+    copy = pickle.loads(pickle.dumps(path))
+    assert repr(copy) == repr(path) and (copy.predict(X) == path.predict(X)).all()
+
+
+@both
+def test_standardized_weights_rank_by_their_effect(solver):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"rare": np.arange(200) < 2, "dollars": rng.normal(0, 1e4, 200)})
+    y = 5 * X.rare + X.dollars / 1e3 + rng.normal(0, 0.1, 200)
+    options = {"standardize": True}
+    cv = solver.cv(X, y, **options)
+    for fit in (solver.fit(X, y, 1, **options), solver.path(X, y, [1], **options)[0], cv.fit):
+        assert fit.top().to_dict() == pytest.approx({"dollars": 1e-3, "rare": 5}, rel=0.05)
+        assert fit.top().index[0] == "dollars" and repr(fit).splitlines()[2].split()[0] == "dollars"
+    assert solver.fit(X, y, 1).top().index[0] == "rare"

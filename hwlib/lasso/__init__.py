@@ -13,6 +13,7 @@ bounds the minimum from below. Every function takes these options:
 To see how it is solved, read `solver`, then `working_set`, then `kernels`.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from hwlib.lasso.solver import Problem
 from hwlib.linear.data import Data
 from hwlib.linear.folds import choose, fold_errors
 from hwlib.linear.inputs import check_count, check_number, check_vector
+from hwlib.linear.labels import per_feature
 from hwlib.linear.results import CrossValidation, Fit, Path
 from hwlib.runtime import one_blas_thread
 
@@ -42,6 +44,7 @@ def lambda_max(
 ) -> float:
     """The smallest penalty at which every penalized weight is 0: by default, 2 |X'(y - ȳ)|∞."""
     data = Data.checked(X, y, sample_weight)
+    penalty_weights = per_feature("penalty_weights", penalty_weights, data.names)
     return Problem(data, intercept, standardize, penalty_weights).lambda_max
 
 
@@ -63,11 +66,16 @@ def fit(
 
     A starting `w0` makes no difference, since the best offset for any `w` is known exactly.
     """
-    problem = Problem(Data.checked(X, y, sample_weight), intercept, standardize, penalty_weights)
-    start = None if w is None else check_vector("w", w, problem.design.d)
+    data = Data.checked(X, y, sample_weight)
+    penalty_weights = per_feature("penalty_weights", penalty_weights, data.names)
+    problem = Problem(data, intercept, standardize, penalty_weights)
+    start = (
+        None if w is None else check_vector("w", per_feature("w", w, data.names), problem.design.d)
+    )
     if w0 is not None:
         check_vector("w0", [w0], 1)
-    return problem.solve(np.array([check_number("lam", lam)]), tol, max_sweeps, start)[0]
+    lams = np.array([check_number("lam", lam)])
+    return _ranked(problem.solve(lams, tol, max_sweeps, start), problem, standardize)[0]
 
 
 @one_blas_thread()
@@ -89,8 +97,12 @@ def path(
     The default is `n_lams` penalties that fall geometrically from `lambda_max` to `ratio` times
     it. `ratio` is by default 0.001, or 0.01 with more features than rows.
     """
-    problem = Problem(Data.checked(X, y, sample_weight), intercept, standardize, penalty_weights)
-    return problem.solve(_grid(problem, lams, n_lams, ratio), tol, max_sweeps)
+    data = Data.checked(X, y, sample_weight)
+    penalty_weights = per_feature("penalty_weights", penalty_weights, data.names)
+    problem = Problem(data, intercept, standardize, penalty_weights)
+    return _ranked(
+        problem.solve(_grid(problem, lams, n_lams, ratio), tol, max_sweeps), problem, standardize
+    )
 
 
 @one_blas_thread()
@@ -116,6 +128,7 @@ def cv(
     Each fold is standardized by its own training rows.
     """
     data = Data.checked(X, y, sample_weight)
+    penalty_weights = per_feature("penalty_weights", penalty_weights, data.names)
     whole = Problem(data, intercept, standardize, penalty_weights)
     lams = _grid(whole, lams, n_lams, ratio)
 
@@ -124,14 +137,22 @@ def cv(
         return problem.solve(lams * train.total / data.total, tol, max_sweeps)
 
     mse, se = fold_errors(data, folds, seed, solve)
-    return choose(lams, mse, se, lambda lam: whole.solve(np.array([lam]), tol, max_sweeps)[0])
+    return choose(
+        lams, mse, se, lambda best: _ranked(whole.solve(best, tol, max_sweeps), whole, standardize)
+    )
+
+
+def _ranked(path: Path, problem: Problem, standardize: bool) -> Path:
+    return replace(path, sd=1 / problem.design.scale) if standardize else path
 
 
 def _grid(problem: Problem, lams: Any, n_lams: int, ratio: float | None) -> np.ndarray:
     if lams is not None:
         return check_vector("lams", lams, None, nonnegative=True).copy()
     if ratio is None:
-        ratio = 1e-2 if problem.design.d > problem.design.n else 1e-3
+        ratio = (
+            1e-2 if problem.design.d > max(problem.design.n, problem.design.data.total) else 1e-3
+        )
     if not 0 < check_number("ratio", ratio) <= 1:
         raise ValueError(f"ratio must be above 0 and at most 1, not {ratio}")
     steps = np.linspace(0, 1, check_count("n_lams", n_lams, 1, MAX_LAMS))

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from hwlib.linear.inputs import Matrix, Names, check_vector, check_X
+from hwlib.linear.inputs import Matrix, check_vector, check_X
+from hwlib.linear.labels import Names, check_row_order
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Data:
 
     @classmethod
     def checked(cls, X: Any, y: Any, sample_weight: Any) -> Self:
+        check_row_order(X=X, y=y, sample_weight=sample_weight)
         X, names = check_X(X, finite=sample_weight is not None)  # or `Design` will see to it
         if sample_weight is not None:
             sample_weight = check_vector("sample_weight", sample_weight, X.shape[0], True)

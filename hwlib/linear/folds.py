@@ -8,7 +8,7 @@ import numpy as np
 
 from hwlib.linear.data import Data
 from hwlib.linear.inputs import check_count
-from hwlib.linear.results import CrossValidation, Fit, GridEdgeWarning, Path, warn
+from hwlib.linear.results import CrossValidation, GridEdgeWarning, Path, holding_warnings, warn
 from hwlib.runtime import each_block, progress, thread_count
 
 
@@ -19,11 +19,14 @@ def fold_errors(
 
     `folds` is a count, a scikit-learn splitter, or a list of (train, test) row numbers.
     """
+    held: list[tuple[str, type[Warning]]] = []
 
     def score(train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, float] | None:
         if (held_out := data.rows(test)).total == 0:
             return None
-        residuals = solve(data.rows(train)).predict(held_out.X) - held_out.y[:, None]
+        with holding_warnings(held):
+            path = solve(data.rows(train))
+        residuals = path.predict(held_out.X) - held_out.y[:, None]
         return np.average(residuals**2, axis=0, weights=held_out.weights), held_out.total
 
     # Small fits are mostly Python, which threads cannot share. Large ones would each copy X.
@@ -34,6 +37,8 @@ def fold_errors(
         scores += filter(None, each_block(lambda split: score(*split), batch))
     if not scores:
         raise ValueError("folds holds out no rows")
+    if held:
+        warn(f"In {len(held)} of {len(scores)} folds, such as this one: {held[0][0]}", held[0][1])
     errors, sizes = zip(*scores, strict=True)
     mse = np.average(errors, axis=0, weights=sizes)
     variance = np.average((np.array(errors) - mse) ** 2, axis=0, weights=sizes)
@@ -51,7 +56,7 @@ def _splits(data: Data, folds: Any, seed: int) -> Iterable[Any]:
 
 
 def choose(
-    lams: np.ndarray, mse: np.ndarray, se: np.ndarray, refit: Callable[[float], Fit]
+    lams: np.ndarray, mse: np.ndarray, se: np.ndarray, refit: Callable[[np.ndarray], Path]
 ) -> CrossValidation:
     """Pick the penalty of least error (the largest, in a tie) and apply the one-SE rule."""
     best = np.lexsort((-lams, mse))[0]
@@ -60,4 +65,5 @@ def choose(
         edge = "largest" if lam == lams.max() else "smallest"
         message = f"The least error is at the edge of the grid: {lam:.4g} is the {edge} of lams."
         warn(message, GridEdgeWarning)
-    return CrossValidation(lams, mse, se, lam, lam_1se, refit(lam))
+    fits = refit(np.unique([lam, lam_1se]))
+    return CrossValidation(lams, mse, se, lam, lam_1se, fits[0], fits[-1])

@@ -1,14 +1,16 @@
 """Input checks. Each returns float64 data that may share the caller's memory: never write to it."""
 
-from collections import Counter
+import math
+from copy import copy
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from hwlib.linear.labels import Names, by_name, is_pandas
+
 Matrix: TypeAlias = np.ndarray | sparse.csc_array
-Names: TypeAlias = tuple[Any, ...] | None
 
 
 def check_X(X: Any, finite: bool = True) -> tuple[Matrix, Names]:
@@ -18,15 +20,16 @@ def check_X(X: Any, finite: bool = True) -> tuple[Matrix, Names]:
     """
     names = tuple(X.columns) if hasattr(X, "columns") else None
     if not sparse.issparse(X):
-        X = _as_floats("X", X)
+        X = as_floats("X", X)
     if X.ndim != 2:
-        raise ValueError(f"X must have rows and columns, not shape {X.shape}: use X.reshape(-1, 1)")
+        raise ValueError(
+            f"X must have rows and columns, not shape {X.shape}: "
+            "for a single feature, use np.reshape(X, (-1, 1))"
+        )
     if 0 in X.shape:
         raise ValueError(f"X has no {'columns' if X.shape[0] else 'rows'}")
-    if sparse.issparse(X):
-        if X.dtype.kind == "c":
-            raise ValueError("X must hold real numbers, not complex ones")
-        X = sparse.csc_array(X if X.dtype == float else X.astype(float))
+    if not isinstance(X, np.ndarray):
+        X = sparse.csc_array(sparse_floats("X", X))
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
@@ -37,25 +40,26 @@ def check_X(X: Any, finite: bool = True) -> tuple[Matrix, Names]:
     return X, names
 
 
-def check_new_X(X: Any, names: Names, d: int) -> Matrix:
-    """Rows to predict for. A DataFrame's columns are matched to `names`, in any order."""
-    if names is not None and hasattr(X, "columns") and tuple(X.columns) != names:
-        found = Counter(X.columns)
-        for name, count in Counter(names).items():
-            if found[name] == 0:
-                raise ValueError(f"X has no column {name!r}, which the model was fitted on")
-            if max(found[name], count) > 1:
-                raise ValueError(f"X cannot be matched by name: column {name!r} occurs twice")
-        X = X[list(names)]
+def check_new_X(X: Any, names: Names, d: int) -> tuple[Matrix, int | slice]:
+    """Rows to predict for, and the index that gives their results the shape that was asked for.
+
+    A vector is one row, and gets one result. Labelled columns are matched to `names`.
+    """
+    one_row = np.ndim(X) == 1
+    X = by_name("X", X, names)
+    if one_row:
+        if np.shape(X) != (d,):
+            raise ValueError(f"X is one row of {np.shape(X)[0]} values, but the model needs {d}")
+        X = X.reshape((1, d)) if sparse.issparse(X) else as_floats("X", X)[None]
     X, _ = check_X(X)
     if X.shape[1] != d:
         raise ValueError(f"X has {X.shape[1]} columns, but the model was fitted on {d}")
-    return X
+    return X, 0 if one_row else slice(None)
 
 
 def check_vector(name: str, values: Any, n: int | None, nonnegative: bool = False) -> np.ndarray:
     """A finite vector of `n` entries, or of any number above 0. A single column counts as one."""
-    vector = _as_floats(name, values)
+    vector = as_floats(name, values)
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector[:, 0]
     if vector.ndim != 1 or vector.size == 0:
@@ -70,37 +74,72 @@ def check_vector(name: str, values: Any, n: int | None, nonnegative: bool = Fals
 
 def check_number(name: str, value: Any) -> float:
     """A finite number that is not negative."""
-    if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number that is not negative, not {value!r}")
     return float(value)
 
 
-def check_count(name: str, value: Any, low: int, high: int) -> int:
+def check_count(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
     """A whole number from `low` to `high`."""
     if not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+        limits = f"of {low:,} or more" if high == math.inf else f"from {low:,} to {high:,}"
+        raise ValueError(f"{name} must be a whole number {limits}, not {value!r}")
     return int(value)
 
 
-def _as_floats(name: str, values: Any) -> np.ndarray:
+def as_floats(name: str, values: Any) -> np.ndarray:
+    """The values as they were given, with NaN for a missing one."""
+    if type(values) is np.ndarray and values.dtype == float:
+        return values
+    if hasattr(values, "columns") and is_pandas(values) and not _plain_columns(values):
+        # A type common to the columns might not hold every value, such as a missing one.
+        columns = [as_floats(f"{name}'s column {key!r}", column) for key, column in values.items()]
+        return np.array(columns).T
     try:
-        array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else values
-        array = np.asarray(array)
+        array = np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
-        return array.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
-        for column in getattr(values, "columns", ()):
-            if values[column].ndim == 1:
-                _as_floats(f"{name}'s column {column!r}", values[column])
+        if is_pandas(values) and array.dtype == object:
+            array = np.where(values.isna(), np.nan, array)
+        floats = array.astype(float, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold real numbers only: {error}") from None
+    if array.dtype.kind in "iu" and array.itemsize == 8 and array.ndim and array.size:
+        _check_rounding(name, array)
+    return np.where(values.mask, np.nan, floats) if np.ma.isMA(values) else floats
+
+
+def _plain_columns(frame: Any) -> bool:
+    """Whether the columns have one of NumPy's own number types, all the same."""
+    types = set(frame.dtypes)
+    return len(types) <= 1 and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types)
+
+
+def _check_rounding(name: str, whole: np.ndarray) -> None:
+    """Past 2⁵³ a float skips whole numbers, which matters where they lie close together."""
+    if max(-int(whole.min()), int(whole.max())) > 2**53:
+        step, spread = np.spacing(np.abs(whole, dtype=float).max(axis=0)), np.ptp(whole, axis=0)
+        if np.any((step > 1) & (spread != 0) & (np.abs(spread, dtype=float) < 1e6 * step)):
+            raise ValueError(
+                f"{name} has whole numbers so large and so close together that float64 would "
+                "blur them: subtract the smallest first"
+            )
+
+
+def sparse_floats(name: str, matrix: Any) -> Any:
+    """Widen the entries before SciPy adds up any repeated ones, which could overflow their type."""
+    if matrix.dtype.kind == "c":
+        raise ValueError(f"{name} must hold real numbers, not complex ones")
+    if matrix.dtype != float:
+        matrix = copy(matrix if matrix.format in ("csr", "csc") else matrix.tocoo())
+        matrix.data = matrix.data.astype(float)
+    return matrix
 
 
 def check_finite(name: str, values: Matrix, names: Names = None) -> None:
     flat = values.ravel(order="K") if isinstance(values, np.ndarray) else values.data
-    with np.errstate(all="ignore"):
-        if np.isfinite(flat @ flat):
-            return
+    if math.isfinite(np.vdot(flat, flat)):  # unlike @, it does not warn of an overflow
+        return
     first = np.argmax(np.abs(flat))  # NaN counts as the largest
     if isinstance(values, np.ndarray):
         row, *column = np.unravel_index(first, values.shape, "F" if np.isfortran(values) else "C")

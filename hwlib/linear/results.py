@@ -1,7 +1,9 @@
 """What a fit, a path and a cross-validation return."""
 
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from inspect import currentframe
 from itertools import takewhile
@@ -10,10 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hwlib.linear.inputs import Names, check_new_X
+from hwlib.linear.inputs import check_count, check_new_X
+from hwlib.linear.labels import Names
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NOT_THE_USERS = {"hwlib", "contextlib", "sklearn", "joblib"}
+_thread = threading.local()
 
 
 class ConvergenceWarning(UserWarning):
@@ -28,7 +34,8 @@ class GridEdgeWarning(UserWarning):
 class Fit:
     """A linear model, with `w` and `w0` in the data's own units.
 
-    The objective is at most `gap` above its minimum. A direct solution has no sweeps and gap 0.
+    The objective is at most `gap` above its minimum. A direct solution has no sweeps. `sd` holds
+    the columns' standard deviations if they were standardized, and weights then rank by w * sd.
     """
 
     method: str
@@ -40,33 +47,37 @@ class Fit:
     sweeps: int
     converged: bool
     names: Names
+    sd: np.ndarray | None = None
 
     def predict(self, X: Any) -> np.ndarray:
-        """X w + w0. A DataFrame's columns are matched by name."""
-        return check_new_X(X, self.names, len(self.w)) @ self.w + self.w0
+        """X w + w0, or one number for one row. Labelled columns are matched by name."""
+        X, rows = check_new_X(X, self.names, len(self.w))
+        return (X @ self.w + self.w0)[rows]
 
     def top(self, k: int = 10, names: Sequence[Any] | None = None) -> "pd.Series":
-        """The k nonzero weights of largest size, with their signs, by feature name."""
+        """The k nonzero weights of most effect, in the data's units, by feature name."""
         import pandas as pd
 
         weights = pd.Series(self.w, index=self.names if names is None else names, name="weight")
-        return weights.iloc[self._largest(k)]
+        return weights.iloc[self._largest(check_count("k", k, 0))]
 
     def _largest(self, k: int) -> np.ndarray:
-        return np.argsort(-np.abs(self.w), kind="stable")[: min(k, np.count_nonzero(self.w))]
+        effects = self.w if self.sd is None else self.w * self.sd
+        return np.argsort(-np.abs(effects), kind="stable")[: min(k, np.count_nonzero(self.w))]
 
     def __repr__(self) -> str:
         nonzero = np.count_nonzero(self.w)
-        rows = [("(offset)", self.w0)]
-        rows += [
-            (str(self.names[j]) if self.names else f"w[{j}]", self.w[j]) for j in self._largest(10)
-        ]
+        rows = [("(offset)", f"{self.w0:z10.4g}")]
+        for j in self._largest(10):
+            effect = "" if self.sd is None else f"  {self.w[j] * self.sd[j]:z10.4g} per sd"
+            name = str(self.names[j]) if self.names else f"w[{j}]"
+            rows.append((name, f"{self.w[j]:z10.4g}{effect}"))
         width = max(len(name) for name, _ in rows)
         lines = [
             f"{self.method} at lam = {self.lam:.4g}: {nonzero:,} of {len(self.w):,} weights "
             f"nonzero, objective {self.objective:.5g}",
             *([] if self.converged else [f"  NOT CONVERGED: the duality gap is {self.gap:.2g}"]),
-            *(f"  {name:<{width}}  {value:z10.4g}" for name, value in rows),
+            *(f"  {name:<{width}}  {value}" for name, value in rows),
             *([f"  and {nonzero - 10:,} smaller weights"] if nonzero > 10 else []),
         ]
         return "\n".join(lines)
@@ -85,14 +96,15 @@ class Path:
     sweeps: np.ndarray
     converged: np.ndarray
     names: Names
+    sd: np.ndarray | None = None
 
     def predict(self, X: Any) -> np.ndarray:
         """Predictions with a row for each row of X and a column for each penalty."""
-        X = check_new_X(X, self.names, self.w.shape[1])
+        X, rows = check_new_X(X, self.names, self.w.shape[1])
         used = self.w.any(axis=0)
         if used.mean() < 0.5:
-            return X[:, used] @ self.w[:, used].T + self.w0
-        return X @ self.w.T + self.w0
+            return (X[:, used] @ self.w[:, used].T + self.w0)[rows]
+        return (X @ self.w.T + self.w0)[rows]
 
     def __len__(self) -> int:
         return len(self.lams)
@@ -101,11 +113,9 @@ class Path:
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, i: int) -> Fit:
-        lam, w0 = float(self.lams[i]), float(self.w0[i])
+        model = float(self.lams[i]), self.w[i].copy(), float(self.w0[i])
         proof = float(self.objective[i]), float(self.gap[i]), int(self.sweeps[i])
-        return Fit(
-            self.method, lam, self.w[i].copy(), w0, *proof, bool(self.converged[i]), self.names
-        )
+        return Fit(self.method, *model, *proof, bool(self.converged[i]), self.names, self.sd)
 
     def __repr__(self) -> str:
         lines = [
@@ -127,7 +137,7 @@ class CrossValidation:
     """Held-out mean squared errors with their standard errors, and the penalties they point to.
 
     `lam` has the least error, and `fit` is the model on all rows at `lam`. `lam_1se` is the
-    largest penalty whose error is within one standard error of the least.
+    largest penalty whose error is within one standard error of the least, with `fit_1se`.
     """
 
     lams: np.ndarray
@@ -136,6 +146,7 @@ class CrossValidation:
     lam: float
     lam_1se: float
     fit: Fit
+    fit_1se: Fit
 
     def __repr__(self) -> str:
         best = np.argmax(self.lams == self.lam)
@@ -148,9 +159,22 @@ class CrossValidation:
 
 def warn(message: str, category: type[Warning]) -> None:
     """Point at the user's own line, however deep the solver and its decorators are."""
+    if (held := getattr(_thread, "held", None)) is not None:
+        held.append((message, category))
+        return
     modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
-    ours = takewhile(lambda name: name.split(".")[0] in ("hwlib", "contextlib"), modules)
+    ours = takewhile(lambda name: name.split(".")[0] in _NOT_THE_USERS, modules)
     warnings.warn(message, category, stacklevel=len(list(ours)) + 1)
+
+
+@contextmanager
+def holding_warnings(held: list[tuple[str, type[Warning]]]) -> Iterator[None]:
+    """Send this thread's `warn`ings to a list, since a helper thread has no line of the user's."""
+    _thread.held = held
+    try:
+        yield
+    finally:
+        _thread.held = None
 
 
 def warn_unless_converged(path: Path, advice: str) -> Path:

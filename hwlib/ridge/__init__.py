@@ -35,7 +35,7 @@ def fit(
 ) -> Fit:
     """Solve at one penalty. At `lam=0` this is least squares, with the shortest w in a tie."""
     design = Design(Data.checked(X, y, sample_weight), intercept, standardize)
-    return _path(design, np.array([check_number("lam", lam)]))[0]
+    return _path(design, standardize, np.array([check_number("lam", lam)]))[0]
 
 
 def path(
@@ -48,7 +48,7 @@ def path(
 ) -> Path:
     """Solve at each of `lams`: by default 100 penalties, from heavy shrinkage to almost none."""
     design = Design(Data.checked(X, y, sample_weight), intercept, standardize)
-    return _path(design, _grid(design, lams))
+    return _path(design, standardize, _grid(design, lams))
 
 
 def cv(
@@ -84,9 +84,9 @@ def cv(
             data,
             len(data.y) if folds is None else folds,
             seed,
-            lambda train: _path(Design(train, intercept, standardize), lams),
+            lambda train: _path(Design(train, intercept, standardize), standardize, lams),
         )
-    return choose(lams, mse, se, lambda lam: _path(design, np.array([lam]), spectrum)[0])
+    return choose(lams, mse, se, lambda best: _path(design, standardize, best, spectrum))
 
 
 def _grid(design: Design, lams: Any) -> np.ndarray:
@@ -96,9 +96,19 @@ def _grid(design: Design, lams: Any) -> np.ndarray:
     return np.geomspace(100 * norms.sum(), 1e-4 * np.median(norms), 100)
 
 
-def _path(design: Design, lams: np.ndarray, spectrum: Spectrum | None = None) -> Path:
+def _path(
+    design: Design, standardize: bool, lams: np.ndarray, spectrum: Spectrum | None = None
+) -> Path:
     W, objective, gap, sweeps, converged = solve(design, lams, spectrum)
     result = Path(
-        "Ridge", lams, *design.restore(W), objective, gap, sweeps, converged, design.data.names
+        "Ridge",
+        lams,
+        *design.restore(W),
+        objective,
+        gap,
+        sweeps,
+        converged,
+        design.data.names,
+        1 / design.scale if standardize else None,
     )
     return warn_unless_converged(result, "A larger lam makes the problem better conditioned.")

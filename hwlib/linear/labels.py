@@ -1,0 +1,50 @@
+"""What pandas labels mean to a solver: features are matched by name, and rows must be in step."""
+
+from collections import Counter
+from typing import Any, TypeAlias
+
+Names: TypeAlias = tuple[Any, ...] | None
+
+
+def is_pandas(values: Any) -> bool:
+    return hasattr(values, "iloc")
+
+
+def by_name(name: str, values: Any, names: Names) -> Any:
+    """A Series' entries or a DataFrame's columns, in the order of `names`.
+
+    What has no names goes by position, as does a Series that is merely numbered from 0.
+    """
+    if names is None or not (is_pandas(values) or hasattr(values, "columns")):
+        return values
+    is_table = hasattr(values, "columns")
+    labels = tuple(values.columns if is_table else values.index)
+    numbered = labels == tuple(range(len(labels))) and set(labels).isdisjoint(names)
+    if labels == names or (numbered and not is_table):
+        return values
+    found, part = Counter(labels), "column" if is_table else "entry"
+    for label, count in Counter(names).items():
+        if found[label] == 0:
+            raise ValueError(f"{name} has no {part} {label!r}, which is a feature of the model")
+        if max(found[label], count) > 1:
+            raise ValueError(f"{name} cannot be matched by name: {part} {label!r} occurs twice")
+    return values[list(names)] if is_table else values.loc[list(names)]
+
+
+def per_feature(name: str, values: Any, names: Names) -> Any:
+    """A vector in the order of the features. A DataFrame's single column counts as one."""
+    if is_pandas(values) and values.shape[1:] == (1,):
+        values = values.iloc[:, 0]
+    return by_name(name, values, names)
+
+
+def check_row_order(**arguments: Any) -> None:
+    """Refuse the same row labels in two orders. Other labels are ignored: rows go by position."""
+    labelled = [(name, values.index) for name, values in arguments.items() if is_pandas(values)]
+    for i, (name, rows) in enumerate(labelled):
+        for other, known in labelled[:i]:
+            if not rows.equals(known) and len(rows) == len(known) and set(rows) == set(known):
+                raise ValueError(
+                    f"{name} has the row labels of {other} in another order. To pair rows by "
+                    f"label, pass {name}.loc[{other}.index]; by position, {name}.to_numpy()"
+                )
