@@ -5,15 +5,16 @@ channels:
   - nodefaults
 dependencies:
   - python >=3.11,<3.16  # no newer than numba supports
+  - beautifulsoup4 >=4.12
   - chardet >=7.4.3
   - click >=8.1
   - distributed >=2025.1
+  - filelock >=3.16
   - fsspec >=2024.6
   - ipykernel >=6.29
   - ipywidgets >=8.1
   - jinja2 >=3.1
   - joblib >=1.4
-  - jupyter-server-mathjax >=0.2.6
   - jupyterlab >=4.2
   - matplotlib-base >=3.9
   - nbconvert-core >=7.16.6
@@ -34,4 +35,5 @@ dependencies:
   - pip
   - pip:
       - clevercsv >=0.8.2
+      - math-core >=0.9
       - -e .

@@ -1,16 +1,34 @@
 """The `hwlib` command. Each subcommand imports what it needs, so that help and errors are quick."""
 
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
+from glob import glob
 from pathlib import Path
 from typing import Any
 
 import click
 
-FOLDER = click.Path(file_okay=False, path_type=Path)
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+class _Path(click.Path):
+    """Windows' shells leave `~` as it is."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)
+
+
+def _expand(_context: Any, _argument: Any, names: Sequence[str]) -> list[str]:
+    """They leave `*` too. click would expand it in every argument, even in a list like [1, 5]."""
+    paths = []
+    for name in map(os.path.expanduser, names):
+        paths += [name] if os.path.exists(name) else sorted(glob(name, recursive=True)) or [name]
+    return paths
+
+
+FOLDER = _Path(file_okay=False, path_type=Path)
+FILE = _Path(exists=True, dir_okay=False, path_type=Path)
 parameters_option = click.option(
     "-p",
     "texts",
@@ -45,7 +63,7 @@ def commands() -> None:
 
 
 @commands.command()
-@click.argument("names", nargs=-1, metavar="[NOTEBOOK]...")
+@click.argument("names", nargs=-1, callback=_expand, metavar="[NOTEBOOK]...")
 @parameters_option
 @click.option("--out", type=FOLDER, default="out", show_default=True, help="Where to write.")
 @jobs_option
@@ -58,7 +76,7 @@ def run(**options: Any) -> bool:
 
 
 @commands.command()
-@click.argument("name", metavar="NOTEBOOK")
+@click.argument("name", type=_Path(), metavar="NOTEBOOK")
 @click.option(
     "-g",
     "axes",
@@ -78,13 +96,13 @@ def sweep(**options: Any) -> bool:
 
     The same command again does only the runs that are missing or failed.
     """
-    from hwtools.commands import sweep
+    from hwtools.sweep import sweep
 
     return sweep(**options)
 
 
 @commands.command()
-@click.argument("names", nargs=-1, required=True, type=click.Path(exists=True), metavar="PATH...")
+@click.argument("names", nargs=-1, required=True, callback=_expand, metavar="PATH...")
 @jobs_option
 @timeout_option
 def update(**options: Any) -> bool:
@@ -130,7 +148,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # a Windows pipe has no Greek letters
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return int(commands(arguments, prog_name="hwlib", standalone_mode=False) is False)
+        passed = commands(arguments, "hwlib", standalone_mode=False, windows_expand_args=False)
+        return int(passed is False)
     except click.ClickException as error:
         message, status = error.format_message(), 2
     except (ValueError, OSError) as error:

@@ -1,24 +1,18 @@
-"""The commands that execute notebooks: `run`, `sweep` and `update`."""
+"""`hwlib run` and `hwlib update`: execute each of some notebooks once."""
 
-import hashlib
 import json
-import math
 import os
-import re
+import sys
+from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from importlib.metadata import version
-from itertools import product
 from pathlib import Path
-from typing import Any
 
 from hwtools import pool, report
 from hwtools.folder import Folder, write_whole
-from hwtools.jobs import Job, Outcome, Source, check_names, find, library_digest, longest_first
+from hwtools.jobs import Outcome, Source, check_names, find, locate, longest_first, origin, read
+from hwtools.kernel import relative
 
-MAX_RUNS = 10_000
-LIBRARIES = ("numba", "numpy", "pandas", "scikit-learn", "scipy", "sympy")
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
@@ -30,143 +24,90 @@ def run(
     timeout: float,
 ) -> bool:
     """Each parameter in `texts` goes to the notebooks that have it. Return whether all passed."""
-    notebooks = find(names)
+    paths = locate(names)
+    notebooks, unreadable = _read_all(paths)
     check_names([name for name, _ in texts], notebooks)
-    taken = {"index": "the index"}
-    for source in notebooks:
-        if (other := taken.setdefault(source.name.lower(), str(source.path))) != str(source.path):
-            raise ValueError(f"{source.path} and {other} would both be {out / source.name}.html")
-
     folder = Folder(out)
-    neighbours = tuple(sorted({*folder.outcomes(), *(source.name for source in notebooks)}))
-    work = [
-        Job(
-            source.name,
-            source.title,
-            source.text,
-            {name: source.convert(name, text) for name, text in texts if name in source.defaults},
-            timeout,
-            neighbours=neighbours,
-        )
-        for source in longest_first(notebooks)
-    ]
-    files = [file for job in work for file in folder.files_of(job.name)]
-    folder.open([*files, "index.html"], inputs=[source.path for source in notebooks])
-    try:
-        return pool.run_all(work, folder.save, jobs, label=_label)
-    finally:
-        report.write_index(folder)
-        print(f"The report is {out / 'index.html'}")
+    earlier = folder.outcomes()
+    places = {path: relative(path.resolve(), out.resolve()) for path in paths}
+    called = _names(places, earlier)
+    neighbours = tuple(sorted({*earlier, *(called[source.path] for source in notebooks)}))
+    work = []
+    for source in longest_first(notebooks):
+        name = called[source.path]
+        given = {key: source.convert(key, text) for key, text in texts if key in source.defaults}
+        options = {"root": "../" * name.count("/"), "neighbours": neighbours}
+        work.append(source.job(name, source.earlier | given, timeout, **options))
+
+    def keep(outcome: Outcome) -> None:
+        (path,) = (path for path in paths if called[path] == outcome.name)
+        folder.save(replace(outcome, source=origin(path), place=places[path]))
+
+    files = [file for name in called.values() for file in folder.files_of(name)]
+    with folder.open([*files, "index.html"], inputs=paths):
+        try:
+            for path, reason in unreadable.items():
+                print(f"{called[path]}: failed, {reason}", file=sys.stderr)
+                keep(Outcome(called[path], path.name, {}, "failed", reason))
+            return pool.run_all(work, keep, jobs, label=_label) and not unreadable
+        finally:
+            report.write_index(folder)
+            print(f"The report is {out / 'index.html'}")
+
+
+def _read_all(paths: Sequence[Path]) -> tuple[list[Source], dict[Path, str]]:
+    """The readable notebooks, and what is wrong with each of the others. One must be readable."""
+    notebooks, unreadable = [], {}
+    for path in paths:
+        try:
+            notebooks.append(read(path))
+        except (ValueError, OSError) as error:
+            unreadable[path] = str(error)
+    if not notebooks:
+        raise ValueError(unreadable[paths[0]])
+    return notebooks, unreadable
+
+
+def _names(places: dict[Path, str], earlier: dict[str, Outcome]) -> dict[Path, str]:
+    """What to call each notebook's files: its name, or its path where names would collide.
+
+    They collide too when one learner's marks would replace those of another.
+    """
+    marked = {name.lower(): run.place for name, run in earlier.items() if report.marks(run)}
+    known = {run.place: name for name, run in earlier.items() if "/" in name or report.marks(run)}
+
+    def is_anothers(name: str, path: Path) -> bool:
+        return marked.get(name.lower()) not in (None, places[path])
+
+    stems = Counter(path.stem.lower() for path in places)
+    collide = max(stems.values()) > 1 or any(is_anothers(path.stem, path) for path in places)
+    taken, names = {"index": "the index"}, {}
+    for path, place in places.items():
+        name = known.get(place) or (_with_folders(path) if collide else path.stem)
+        other = taken.setdefault(name.lower(), str(path))
+        if other != str(path) or is_anothers(name, path):
+            other = other if other != str(path) else "a notebook that was marked before"
+            raise ValueError(f"{path} and {other} would both be written as {name}.html")
+        names[path] = name
+    return names
+
+
+def _with_folders(path: Path) -> str:
+    """A name such as class/ada/01_probability, which cannot lead out of the output folder."""
+    steps = Path(origin(path)).parent.parts
+    inward = [step for step in steps if step != ".." and os.sep not in step]
+    return "/".join([*(inward or [path.resolve().parent.name]), path.stem]).lstrip("/")
 
 
 def _label(outcome: Outcome) -> str:
     return f"{outcome.name} ({score})" if (score := report.marks(outcome)) else outcome.name
 
 
-def sweep(
-    name: str,
-    axes: Sequence[tuple[str, str]],
-    texts: Sequence[tuple[str, str]],
-    out: Path | None,
-    jobs: int | None,
-    timeout: float,
-    scheduler: str | None,
-) -> bool:
-    """Run every combination of `axes`, with `texts` held fixed. Return whether all passed."""
-    source, *others = find([name])
-    if others:
-        raise ValueError(f"a sweep takes one notebook, and {name} holds {len(others) + 1}")
-    swept = [name for name, _ in axes]
-    check_names(swept + [name for name, _ in texts], [source])
-    grid = [_values(source, name, text) for name, text in axes]
-    _check_size(math.prod(map(len, grid)))
-    fixed = {name: source.convert(name, text) for name, text in texts}
-
-    common = _digest([source.text, library_digest(), *map(version, LIBRARIES)])
-    work = {}
-    for point in product(*grid):
-        parameters = dict(zip(swept, point, strict=True)) | fixed
-        key = "run-" + _digest([common, parameters])
-        work[key] = Job(key, source.title, source.text, parameters, timeout, root="../")
-
-    folder = Folder(out or Path("out", f"{source.name}-sweep"), runs="runs/")
-    at_start = _stamps([*(source.defaults | fixed).values(), grid])
-    ended = {
-        key: outcome
-        for key, outcome in folder.outcomes().items()
-        if outcome.status == "ok" and outcome.inputs.items() <= at_start.items()
-    }
-    missing = [job for key, job in work.items() if key not in ended]
-    files = [file for job in missing for file in folder.files_of(job.name)]
-    folder.open([*files, "index.html", "results.csv"], inputs=[source.path])
-    print(f"{source.name}: {len(missing):,} to run, {len(work) - len(missing):,} already done")
-
-    def keep(outcome: Outcome) -> None:
-        # A file that has changed since the start is one that the notebook writes, such as a log.
-        now = _stamps(list((source.defaults | outcome.parameters).values()))
-        folder.save(replace(outcome, inputs=dict(now.items() & at_start.items())))
-        ended[outcome.name] = replace(outcome, files={})
-
-    def label(outcome: Outcome) -> str:
-        return report.settings({name: outcome.parameters[name] for name in swept})
-
-    try:
-        return pool.run_all(missing, keep, jobs, scheduler, label)
-    finally:
-        report.write_sweep(folder, [_row(job, ended) for job in work.values()], swept)
-        print(f"The table is {folder.path / 'results.csv'}, its page {folder.path / 'index.html'}")
-
-
-def _row(job: Job, ended: dict[str, Outcome]) -> Outcome:
-    """The job's outcome, with its parameters in this command's order."""
-    outcome = ended.get(job.name) or Outcome(job.name, job.title, {}, "missing")
-    return replace(outcome, parameters=job.parameters)
-
-
-def _values(source: Source, name: str, text: str) -> list[Any]:
-    """Split at the commas outside brackets, and count through each range such as 0..9."""
-    pieces, depth = [""], 0
-    for character in text:
-        depth += (character in "[{") - (character in "]}")
-        if character == "," and depth <= 0:
-            pieces.append("")
-        else:
-            pieces[-1] += character
-    items: list[str] = []
-    for piece in map(str.strip, pieces):
-        ends = re.fullmatch(r"(-?\d+)\.\.(-?\d+)", piece)
-        if ends and (low := int(ends[1])) <= (high := int(ends[2])):
-            _check_size(len(items) + high - low + 1)
-            items += map(str, range(low, high + 1))
-        else:
-            items.append(piece)
-    return [source.convert(name, item) for item in items]
-
-
-def _check_size(runs: int) -> None:
-    if runs > MAX_RUNS:
-        raise ValueError(f"the grid has {runs:,} runs or more, and the limit is {MAX_RUNS:,}")
-
-
-def _stamps(value: Any) -> dict[str, str]:
-    """The size and time of each file that a parameter names, or that is in a folder it names."""
-    if isinstance(value, list | tuple):
-        return {path: stamp for item in value for path, stamp in _stamps(item).items()}
-    stamps = {}
-    if isinstance(value, str) and os.path.exists(named := os.path.expanduser(value)):
-        for path in Path(named).iterdir() if os.path.isdir(named) else [Path(named)]:
-            with suppress(OSError):  # a run in progress may remove its own files
-                if path.is_file():
-                    stamps[str(path)] = f"{path.stat().st_size} {path.stat().st_mtime_ns}"
-    return stamps
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
 def update(names: Sequence[str], jobs: int | None, timeout: float) -> bool:
     """A notebook that fails is left as it was. Each runs in its own folder, as under nbval."""
+    for name in names:
+        if not os.path.exists(name):  # a bare name must not reach a shipped notebook
+            raise ValueError(f"{name} does not exist")
     notebooks = {str(source.path): source for source in longest_first(find(names))}
 
     def store(outcome: Outcome) -> None:
@@ -176,7 +117,7 @@ def update(names: Sequence[str], jobs: int | None, timeout: float) -> bool:
             write_whole(Path(outcome.name).resolve(), _tidy(outcome.files[".ipynb"]).encode())
 
     work = [
-        Job(name, source.title, source.text, {}, timeout, cwd=str(source.path.parent))
+        source.job(name, {}, timeout, cwd=str(source.path.parent))
         for name, source in notebooks.items()
     ]
     return pool.run_all(work, store, jobs)

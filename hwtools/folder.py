@@ -3,26 +3,41 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from hwtools.jobs import Outcome
+from filelock import FileLock, Timeout
 
-OWN = "hwlib-files"  # the list of what was written, how each run ended, and the formulas' font
+from hwtools.jobs import OWN, Outcome
+
 SUFFIXES = (".ipynb", ".html", ".json")
 FONT = "latinmodern-math.*"  # with its licence
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Write all of a file or none of it, even if the process is killed."""
+    """Write all of a file or none of it, even if the process is killed. Its rights stay."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.getpid()}.part")
+    draft = path.with_name(f".{os.getpid()}.hwlib-part")
     try:
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            if path.exists():
+                _copy_rights(path, draft)
+            file.write(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _copy_rights(original: Path, copy: Path) -> None:
+    with suppress(OSError):  # some file systems have no modes, and few users may give a file away
+        shutil.copymode(original, copy)
+        if sys.platform != "win32":
+            os.chown(copy, -1, original.stat().st_gid)
+            os.chown(copy, original.stat().st_uid, -1)
 
 
 class Folder:
@@ -32,22 +47,48 @@ class Folder:
         self.path, self.runs = path, runs
         self._ledger = path / OWN / "written.txt"
         self._written: set[str] = set()
+        self._blocked: list[str] = []
 
     def files_of(self, name: str) -> list[str]:
         return [f"{self.runs}{name}{suffix}" for suffix in SUFFIXES]
 
-    def open(self, files: Iterable[str], inputs: Iterable[Path]) -> None:
-        """Refuse now, before any work is done, if one of `files` may not be written."""
+    def open(self, files: Iterable[str], inputs: Iterable[Path]) -> AbstractContextManager[None]:
+        """Refuse now if one of `files` may not be written. Other commands then stay out."""
         protected = {path.resolve() for path in inputs}
         for file in files:
             if (self.path / file).resolve() in protected:
                 raise ValueError(f"{self.path / file} is an input. Choose another --out.")
             self._check(file)
         self._ledger.parent.mkdir(parents=True, exist_ok=True)
-        self._ledger.touch()
+        try:
+            held = FileLock(self.path / OWN / "lock").acquire(blocking=False)
+        except Timeout:
+            raise ValueError(
+                f"another hwlib command is writing to {self.path}. Wait, or choose another --out."
+            ) from None
         self._copy_font()
+        return self._holding(held)
+
+    @contextmanager
+    def _holding(self, lock: AbstractContextManager[object]) -> Iterator[None]:
+        with lock:
+            for draft in self.path.glob(f"{self.runs}.*.hwlib-part"):  # left by a killed command
+                draft.unlink()
+            yield
+        if self._blocked:
+            raise PermissionError(
+                f"{self.path / self._blocked[0]} could not be replaced. If another program has it "
+                "open, close it there and give the same command again."
+            )
 
     def write(self, file: str, text: str) -> None:
+        """A file that Windows is holding for another program is reported after all the rest."""
+        try:
+            self._write(file, text)
+        except PermissionError:
+            self._blocked.append(file)
+
+    def _write(self, file: str, text: str) -> None:
         self._check(file)
         content = text.encode(errors="replace")
         with self._ledger.open("a", encoding="ascii") as ledger:
@@ -59,7 +100,7 @@ class Folder:
         self._record(outcome.name).unlink(missing_ok=True)
         for file, suffix in zip(self.files_of(outcome.name), SUFFIXES, strict=True):
             if suffix in outcome.files:
-                self.write(file, outcome.files[suffix])
+                self._write(file, outcome.files[suffix])
             else:  # an earlier run's file must not pass for this one's
                 self._check(file)
                 (self.path / file).unlink(missing_ok=True)
@@ -68,9 +109,17 @@ class Folder:
 
     def outcomes(self) -> dict[str, Outcome]:
         """Every run that ended here, by name, but for those whose files were since deleted."""
-        records = sorted(self._record("any").parent.glob("*.json"))
+        records = sorted(self._record("any").parent.glob("**/*.json"))
         ended = [Outcome(**json.loads(record.read_bytes())) for record in records]
         return {run.name: run for run in ended if run.status != "ok" or self.has_files(run.name)}
+
+    def load(self, outcome: Outcome) -> Outcome:
+        """The outcome with its files, as a worker sent it. They must be unchanged."""
+        files = dict(zip(SUFFIXES, self.files_of(outcome.name), strict=True))
+        for file in files.values():
+            self._check(file)
+        texts = {suffix: (self.path / file).read_bytes().decode() for suffix, file in files.items()}
+        return replace(outcome, files=texts)
 
     def has_files(self, name: str) -> bool:
         return all((self.path / file).exists() for file in self.files_of(name))

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,23 +15,35 @@ from pathlib import Path
 from typing import Any
 
 from hwlib.parameters import parameter
+from hwtools.kernel import relative
 
 SHIPPED = Path(str(files("hwlib.notebooks")))
 SLOW = ("08_yelp", "12_als")
+OWN = "hwlib-files"  # in an output folder: what hwlib keeps there for itself
+INJECTED = "injected-parameters"  # papermill's tag for the cell that holds a run's parameters
+FORKABLE = {"hwlib", "matplotlib", "numba", "numpy", "pandas", "scipy", "sklearn", "sympy"}
 
 
 @dataclass(frozen=True)
 class Source:
-    """A notebook file. `text` is its JSON without the stored outputs."""
+    """A notebook file. `text` is its JSON without the stored outputs.
+
+    `earlier` holds the parameters of the run that wrote it, if one did.
+    """
 
     path: Path
     text: str
     title: str
     defaults: dict[str, Any]
+    earlier: dict[str, Any]
 
     @property
     def name(self) -> str:
         return self.path.stem
+
+    def job(self, name: str, parameters: dict[str, Any], timeout: float, **options: Any) -> "Job":
+        options |= {"source": origin(self.path), "beside": str(self.path.absolute().parent)}
+        return Job(name, self.title, self.text, parameters, timeout, **options)
 
     def convert(self, name: str, text: str) -> Any:
         """Read `text` as a value of the same type as the parameter's default."""
@@ -39,6 +52,8 @@ class Source:
             kinds = set(map(type, default))
             kind = list[int] if kinds == {int} else list[float] if float in kinds else list
             return parameter(name, text, kind)
+        if isinstance(default, Path):
+            return text
         if isinstance(default, str | int | float):
             return parameter(name, text, type(default))
         with suppress(ValueError):  # None, a dict or a formula: JSON says which type is meant
@@ -48,8 +63,17 @@ class Source:
 
 def find(names: Sequence[str]) -> list[Source]:
     """Read the notebooks with these names or paths, or in these folders; by default the shipped."""
+    return list(map(read, locate(names)))
+
+
+def locate(names: Sequence[str]) -> list[Path]:
     paths = [path for name in names or [str(SHIPPED)] for path in _locate(name)]
-    return [_read(path) for path in {path.resolve(): path for path in paths}.values()]
+    return list({path.resolve(): path for path in paths}.values())
+
+
+def origin(path: Path) -> str:
+    """A notebook's path from the current folder; nothing for a shipped one, wherever it is."""
+    return "" if path.resolve().parent == SHIPPED.resolve() else relative(path)
 
 
 def longest_first(sources: Iterable[Source]) -> list[Source]:
@@ -80,7 +104,7 @@ def _locate(name: str) -> list[Path]:
     path = Path(name)
     if path.is_file():
         return [path]
-    if inside := sorted(path.glob("*.ipynb")):
+    if inside := _inside(path):
         return inside
     if name != path.name or path.is_dir():
         raise ValueError(f"there is no notebook at {name}")
@@ -93,37 +117,98 @@ def _locate(name: str) -> list[Path]:
     raise ValueError(f"there is no notebook {name!r}. {_suggest(name, stems)}")
 
 
-def _read(path: Path) -> Source:
+def _inside(folder: Path) -> list[Path]:
+    """The folder's notebooks or, if it has none, those of its subfolders, as in a class's work."""
+    if notebooks := sorted(folder.glob("[!.]*.ipynb")):
+        return notebooks
+    below = [
+        path for path in sorted(folder.glob("[!.]*")) if path.is_dir() and not path.is_symlink()
+    ]
+    return [found for path in below if not (path / OWN).exists() for found in _inside(path)]
+
+
+def read(path: Path) -> Source:
     try:
         notebook = json.loads(path.read_bytes())
         notebook["metadata"].pop("widgets", None)
-        prose, defaults = "", None
+        prose = ""
+        tagged: dict[str, str] = {}
         for cell in notebook["cells"]:
             source = "".join(cell["source"])
             if cell["cell_type"] == "markdown":
                 prose += source + "\n"
             elif cell["cell_type"] == "code":
                 cell.update(outputs=[], execution_count=None)
-                if defaults is None and "parameters" in cell["metadata"].get("tags", []):
-                    defaults = _defaults(source)
+                for tag in {"parameters", INJECTED} & set(cell["metadata"].get("tags", [])):
+                    tagged.setdefault(tag, source)
+        defaults, earlier = (
+            {name: default_of(node) for name, node in assignments(tagged.get(tag, "")).items()}
+            for tag in ("parameters", INJECTED)
+        )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is not a Jupyter notebook ({error})") from None
     except SyntaxError as error:
         raise ValueError(f"{path}: its parameters cell is not Python ({error.msg})") from None
     heading = re.search(r"^# +(.+)", prose, re.MULTILINE)
-    return Source(path, json.dumps(notebook), heading[1] if heading else path.stem, defaults or {})
+    earlier = {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in earlier.items()
+        if name in defaults and isinstance(value, str | int | float | list | Path)
+    }
+    return Source(
+        path, json.dumps(notebook), heading[1] if heading else path.stem, defaults, earlier
+    )
 
 
-def _defaults(code: str) -> dict[str, Any]:
-    """The cell's assignments, read without running it. A value that is no literal becomes None."""
-    defaults: dict[str, Any] = {}
-    for node in ast.parse(re.sub(r"(?m)^[%!].*", "", code)).body:
-        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-            name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
-            defaults[name] = None
-            with suppress(ValueError):
-                defaults[name] = ast.literal_eval(node.value)
-    return defaults
+def assignments(code: str) -> dict[str, ast.expr]:
+    """A cell's assignments, read without running it."""
+    return {
+        ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target): node.value
+        for node in ast.parse(re.sub(r"(?m)^[%!].*", "", code)).body
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value
+    }
+
+
+def default_of(node: ast.expr) -> Any:
+    """The value of a literal, or of `Path(literal)`. Anything else gives None."""
+    with suppress(ValueError, TypeError):
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Path", "pathlib.Path"):
+            return Path(*map(ast.literal_eval, node.args))
+        return ast.literal_eval(node)
+    return None
+
+
+def opening_imports(notebook: str) -> list[str]:
+    """The numerical libraries that a notebook imports before it does anything else."""
+    names: list[str] = []
+    for cell in json.loads(notebook)["cells"]:
+        if cell["cell_type"] != "code":
+            continue
+        try:
+            statements = ast.parse("".join(cell["source"])).body
+        except (SyntaxError, ValueError):  # as a magic is, and it might set the environment
+            return names
+        for node in statements:
+            if isinstance(node, ast.Import):
+                modules = [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                modules = [f"{node.module}.{alias.name}" for alias in node.names]
+            elif _sets_a_constant(node):
+                continue
+            else:
+                return names
+            for module in modules:
+                if (package := module.partition(".")[0]) in FORKABLE:
+                    names.append(module)
+                elif package not in sys.stdlib_module_names:
+                    return names
+    return names
+
+
+def _sets_a_constant(node: ast.stmt) -> bool:
+    effects = ast.Call | ast.Attribute | ast.Subscript
+    is_assignment = isinstance(node, ast.Assign | ast.AnnAssign)
+    return is_assignment and not any(isinstance(part, effects) for part in ast.walk(node))
 
 
 @dataclass(frozen=True)
@@ -138,6 +223,13 @@ class Job:
     cwd: str | None = None  # None: the worker's own, which on this machine is the caller's
     root: str = ""  # from its page up to the report's index
     neighbours: tuple[str, ...] = ()  # the notebooks whose pages will sit beside its own
+    source: str = ""  # the notebook's `origin`
+    beside: str = ""  # its folder, from which it may import
+    watched: bool = False  # whether to note the files that it reads and writes
+    preload: tuple[str, ...] = ()  # modules that its kernel may find imported already
+
+    def ended(self, status: str, reason: str = "") -> "Outcome":
+        return Outcome(self.name, self.title, self.parameters, status, reason, source=self.source)
 
 
 @dataclass(frozen=True)
@@ -151,14 +243,23 @@ class Outcome:
     reason: str = ""
     seconds: float = 0.0
     results: dict[str, Any] = field(default_factory=dict)
-    inputs: dict[str, str] = field(default_factory=dict)  # a stamp of each data file, by path
+    inputs: dict[str, str] = field(default_factory=dict)  # stamps of what the parameters name
     files: dict[str, str] = field(default_factory=dict)  # the text of each, by suffix
+    read: dict[str, str] = field(default_factory=dict)  # stamps of what it was seen to read
+    wrote: list[str] = field(default_factory=list)
+    source: str | None = None  # as the job's; version 0.1 did not keep it
+    place: str | None = None  # the notebook's path from the output folder
 
 
 @cache
 def library_digest() -> str:
     """A digest of this installation's code and data, the same wherever it is installed."""
-    parts = {"hwlib": "**/*.py", "hwtools": "*.py", "hwlib.data": "*.*", "hwlib.notebooks": "*.py"}
+    parts = {
+        "hwlib": "**/*.py",
+        "hwtools": "**/*.py",
+        "hwlib.data": "*.*",
+        "hwlib.notebooks": "*.py",
+    }
     paths = [
         path for part, pattern in parts.items() for path in Path(str(files(part))).glob(pattern)
     ]

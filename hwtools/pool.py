@@ -16,6 +16,7 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -23,7 +24,7 @@ from typing import Any
 from joblib import cpu_count
 from tqdm import tqdm
 
-from hwtools.jobs import Job, Outcome, library_digest
+from hwtools.jobs import Job, Outcome, library_digest, opening_imports
 
 # An executor, the function that does a job on it, and how many jobs to hand over at a time.
 Pool = tuple[Executor, Callable[[Job], Outcome], int]
@@ -42,6 +43,9 @@ def run_all(
     if not jobs:
         return True
     passed = True
+    if not scheduler and len(jobs) > (at_once or cpu_count()):  # a worker will do several
+        shared = _shared_imports(jobs)
+        jobs = [replace(job, preload=shared) for job in jobs]
     pool = _cluster(scheduler, at_once) if scheduler else _local(len(jobs), at_once)
     with pool as opened, tqdm(total=len(jobs), unit="run", leave=False, disable=None) as bar:
         for count, outcome in enumerate(_outcomes(jobs, *opened), 1):
@@ -54,6 +58,12 @@ def run_all(
             bar.update()
             passed &= ok
     return passed
+
+
+def _shared_imports(jobs: Sequence[Job]) -> tuple[str, ...]:
+    """The modules that all the notebooks open by importing, and so can be imported just once."""
+    first, *others = map(opening_imports, dict.fromkeys(job.notebook for job in jobs))
+    return ("ipykernel.kernelapp", *(name for name in first if all(name in o for o in others)))
 
 
 def _outcomes(
@@ -71,8 +81,7 @@ def _outcomes(
             try:
                 outcome = future.result()
             except Exception as error:
-                reason = f"{type(error).__name__}: {error}"
-                outcome = Outcome(job.name, job.title, job.parameters, "failed", reason)
+                outcome = job.ended("failed", f"{type(error).__name__}: {error}")
             yield outcome
 
 
@@ -123,12 +132,19 @@ def _cluster(address: str, at_once: int | None) -> Iterator[Pool]:
 
 
 def _work_there(job: Job, digest: str) -> Outcome:
-    from distributed import get_worker
+    from distributed import get_client, get_worker
 
     from hwtools.execute import execute
 
     worker = get_worker()
     if digest != library_digest():
         raise ValueError(f"the worker {worker.address} has another version of hwlib")
-    task = worker.state.tasks[worker.get_current_task()]
-    return execute(job, 1, lambda: task.state == "cancelled")
+    client, task = get_client(), worker.get_current_task()
+
+    def abandoned() -> bool:
+        try:
+            return task not in client.processing([worker.address])[worker.address]
+        except (KeyError, OSError):  # the scheduler has given up on this worker, or is gone
+            return True
+
+    return execute(job, 1, abandoned)

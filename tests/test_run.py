@@ -1,19 +1,23 @@
 """`hwlib run`, `update` and `init`."""
 
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
 from joblib import cpu_count
-from running import hwlib, write_notebook
+from running import HWLIB, eventually, hwlib, rows, started, write_notebook
 
-from hwtools import jobs
+from hwtools import commands, jobs
 from hwtools.cli import main
-from hwtools.folder import Folder
+from hwtools.folder import Folder, write_whole
 
 TYPED = """
 %time
@@ -127,7 +131,8 @@ def test_text_stays_text_and_a_control_shows_its_picture(report):
         ("run 07_laso_synthetic", "Did you mean '07_lasso_synthetic'?"),
         ("run nowhere/a.ipynb", "no notebook at nowhere/a.ipynb"),
         ("run notes.txt", "notes.txt is not a Jupyter notebook"),
-        ("run a other/a.ipynb", "would both be"),
+        ("run index.ipynb", "would both be"),
+        ("update 07", "07 does not exist"),
         ("run a --out .", "a.ipynb is an input"),
         ("run a --out other", "a.ipynb was not written by hwlib"),
         ("run a --out notes.txt", "is a file"),
@@ -145,6 +150,7 @@ def test_a_refusal_is_one_line_and_changes_nothing(
     monkeypatch.chdir(tmp_path)
     write_notebook(tmp_path / "a.ipynb", TYPED)
     write_notebook(tmp_path / "other/a.ipynb", TYPED)
+    write_notebook(tmp_path / "index.ipynb", TYPED)
     (tmp_path / "notes.txt").write_text("[1, 2]")
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
     assert main(arguments.split()) == 2
@@ -171,14 +177,126 @@ def test_hwlib_replaces_its_own_file_until_someone_edits_it(tmp_path):
     assert (tmp_path / "index.html").read_text() == "my notes"
 
 
-def test_eight_runs_started_together_all_pass(tmp_path):
-    for i in range(8):
-        write_notebook(tmp_path / f"n{i}.ipynb", "", f"record(i={i})")
-    with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(lambda i: hwlib("run", f"n{i}", cwd=tmp_path), range(8)))
-    assert [(result.returncode, result.stderr) for result in results] == [(0, "")] * 8
-    for i in range(8):
-        assert json.loads((tmp_path / f"out/n{i}.json").read_text()) == {"i": i}
+def test_runs_started_together_into_their_own_folders_all_pass(tmp_path):
+    write_notebook(tmp_path / "a.ipynb", "i = 0", "record(i=i)")
+
+    def run(i):
+        return hwlib("run", "a", "-p", "i", i, "--out", i, cwd=tmp_path)
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(run, range(4)))
+    assert [(result.returncode, result.stderr) for result in results] == [(0, "")] * 4
+    for i in range(4):
+        assert json.loads((tmp_path / f"{i}/a.json").read_text()) == {"i": i}
+
+
+def test_a_second_command_into_one_folder_is_refused(tmp_path, monkeypatch, capsys):
+    wait = "os.mkdir('begun')\nwhile os.path.exists('begun'): time.sleep(0.1)\nrecord(n=n)"
+    write_notebook(tmp_path / "a.ipynb", "n = 1", wait)
+    monkeypatch.chdir(tmp_path)
+    with started(*HWLIB, "run", "a") as first:
+        eventually((tmp_path / "begun").exists)
+        for arguments in ("run a -p n 2", "sweep a -g n 2,3 --out out"):
+            assert main(arguments.split()) == 2
+            assert "another hwlib command is writing to out" in capsys.readouterr().err
+        (tmp_path / "begun").rmdir()
+        assert first.wait(timeout=120) == 0
+    assert json.loads((tmp_path / "out/a.json").read_text()) == {"n": 1}
+
+
+def test_an_executed_notebook_keeps_the_parameters_of_its_run(tmp_path):
+    defaults = "from pathlib import Path\nseed = 0\ndata = Path('a')\nlimit = None\nlabel = ''"
+    code = "record(seed=seed, data=data.name, limit=repr(limit), label=label)"
+    write_notebook(tmp_path / "a.ipynb", defaults, code)
+    given = ["-p", "data", "mine.csv", "-p", "limit", "Infinity", "-p", "label", 'λ "\\']
+    assert hwlib("run", "a", *given, cwd=tmp_path).returncode == 0
+    again = hwlib("run", "out/a.ipynb", "-p", "seed", 3, "--out", "again", cwd=tmp_path)
+    assert again.returncode == 0, again.stderr
+    kept = {"data": "mine.csv", "limit": "inf", "label": 'λ "\\'}
+    assert json.loads((tmp_path / "again/a.json").read_text()) == {"seed": 3} | kept
+    assert "data = mine.csv" in soup(tmp_path / "again/index.html").text
+    swept = hwlib("sweep", "again/a.ipynb", "-g", "seed", 4, "--out", "swept", cwd=tmp_path)
+    assert swept.returncode == 0, swept.stderr
+    (row,) = rows(tmp_path / "swept")
+    assert (row["seed (result)"], row["data (result)"], row["limit"]) == ("4", "mine.csv", "inf")
+
+
+def test_each_learner_is_marked_under_their_own_path(tmp_path):
+    for learner, mark in [("ada", "right"), ("bo", "wrong"), ("cy", "right")]:
+        folder = tmp_path / "class" / learner
+        write_notebook(folder / "01.ipynb", "", "import mine\nrecord(q=mine.mark)")
+        write_notebook(folder / "solutions/01.ipynb", "", "1 / 0")
+        (folder / "mine.py").write_text(f"mark = {mark!r}")
+    (tmp_path / "class/cy/01.ipynb").write_text('{"cells": [')
+    result = hwlib("run", "class", cwd=tmp_path)
+    assert result.returncode == 1
+    assert result.stderr.startswith("class/cy/01: failed") and "not a Jupyter" in result.stderr
+    out = tmp_path / "out"
+    marks = {path.parent.name: json.loads(path.read_text()) for path in out.glob("class/*/01.json")}
+    assert marks == {"ada": {"q": "right"}, "bo": {"q": "wrong"}}
+    assert "not a Jupyter notebook" in soup(out / "index.html").text
+    assert soup(out / "class/ada/01.html").select('a[href="../../index.html"]')
+
+
+def test_a_later_command_never_replaces_another_files_marks(tmp_path, monkeypatch):
+    def mark_as_its_title(work, keep, *_, **__):
+        for job in work:
+            files = {".ipynb": "{}", ".html": "", ".json": job.title}
+            keep(replace(job.ended("ok"), results={"q": "right"}, files=files))
+        return True
+
+    monkeypatch.setattr(commands.pool, "run_all", mark_as_its_title)
+    for learner in ("ada", "bo", "ada", "bo"):
+        write_notebook(tmp_path / learner / "01.ipynb", "", prose=f"# {learner}")
+        monkeypatch.chdir(tmp_path / learner)
+        assert main(["run", "01.ipynb", "--out", "../out"]) == 0
+    out = tmp_path / "out"
+    found = {
+        run.name: (out / f"{run.name}.json").read_text() for run in Folder(out).outcomes().values()
+    }
+    assert found == {"01": "ada", "bo/01": "bo"}
+
+
+def test_a_refused_parameter_is_told_in_a_few_words(tmp_path):
+    check = "from hwlib.parameters import parameter\nparameter('n', n, int, 1, 9)"
+    write_notebook(tmp_path / "a.ipynb", "n = 1", check)
+    result = hwlib("run", "a", "-p", "n", 10, cwd=tmp_path)
+    assert result.stderr == "[1/1] a: failed, n must be from 1 to 9, not 10\n"
+    assert "Traceback" not in soup(tmp_path / "out/a.html").text
+
+
+def test_only_paths_are_expanded_where_the_shell_has_not_done_it(tmp_path, monkeypatch):
+    seen = {}
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "1").mkdir()
+    (tmp_path / "a.ipynb").touch()
+    monkeypatch.setattr(commands, "run", seen.update)
+    monkeypatch.setattr("click.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(
+        "sys.argv", ["hwlib", "run", "*.ipynb", "-p", "size", "[1, 5]", "--out", "~"]
+    )
+    assert main() == 0
+    assert seen["texts"] == (("size", "[1, 5]"),)
+    assert (seen["names"], seen["out"]) == (["a.ipynb"], Path.home())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="uses POSIX permissions")
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o755])
+def test_a_replaced_file_keeps_its_mode_and_owner(mode, tmp_path):
+    path = tmp_path / "a"
+    path.touch()
+    path.chmod(mode)
+    if os.geteuid() == 0:
+        os.chown(path, 1234, 1234)
+    before = path.stat()
+    write_whole(path, b"new")
+    after = path.stat()
+    assert path.read_bytes() == b"new"
+    assert (after.st_mode, after.st_uid, after.st_gid) == (
+        before.st_mode,
+        before.st_uid,
+        before.st_gid,
+    )
 
 
 def test_update_stores_outputs_and_nothing_that_differs_between_runs(tmp_path):
@@ -186,8 +304,11 @@ def test_update_stores_outputs_and_nothing_that_differs_between_runs(tmp_path):
     good = write_notebook(tmp_path / "books/good.ipynb", "n = 1", chatter)
     bad = write_notebook(tmp_path / "books/bad.ipynb", "", "1 / 0")
     broken = bad.read_bytes()
+    good.chmod(0o600)
+    mode = good.stat().st_mode
     assert hwlib("update", "books", cwd=tmp_path).returncode == 1
     assert bad.read_bytes() == broken
+    assert good.stat().st_mode == mode
     stored = good.read_text()
     notebook = nbformat.reads(stored, 4)
     assert [output.text for output in notebook.cells[-1].outputs] == ["books\ntwice\n"]
@@ -240,6 +361,6 @@ def test_papermill_explains_every_parameter(source):
 
 
 def test_the_command_line_loads_no_heavy_library_before_it_must():
-    code = "import sys, hwtools.cli, hwtools.commands; print(*sys.modules)"
+    code = "import sys, hwtools.cli, hwtools.commands, hwtools.sweep; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert not {"matplotlib", "nbformat", "numba", "pandas"} & set(loaded.split())

@@ -2,17 +2,20 @@
 
 import json
 import os
+import py_compile
+import shutil
 import signal
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from subprocess import DEVNULL, PIPE
 
 import pytest
 from bs4 import BeautifulSoup
 from running import HWLIB, alive, eventually, hwlib, rows, started, write_notebook
 
-from hwtools import commands, jobs, pool
-from hwtools.jobs import Job, Outcome
+from hwtools import jobs, pool, sweep
+from hwtools.jobs import Job
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
@@ -73,24 +76,27 @@ def test_a_stopped_sweep_leaves_no_kernel_and_resumes(name, tmp_path):
     assert [row["square"] for row in rows(tmp_path / "out")] == ["1", "4", "9"]
 
 
-def test_only_an_identical_run_is_reused(tmp_path, monkeypatch):
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    """Sweep a.ipynb without executing it, and list the values that would have been run."""
     ran = []
 
-    def run_all(jobs, keep, *_):
-        ran[:] = [job.parameters["n"] for job in jobs]
-        for job in jobs:
-            with open("data/log", "a") as log:  # written by the runs, and so not their input
-                log.write("ran")
-            status = "failed" if job.parameters["n"] < 0 else "ok"
+    def run_all(work, keep, *_):
+        ran[:] = [next(iter(job.parameters.values())) for job in work]
+        for job, value in zip(work, ran, strict=True):
             files = dict.fromkeys([".ipynb", ".html", ".json"], "")
-            keep(Outcome(job.name, job.title, job.parameters, status, files=files))
+            keep(replace(job.ended("failed" if value < 0 else "ok"), files=files))
 
-    def runs(values="1,2", **fixed):
-        commands.sweep("a", [("n", values)], list(fixed.items()), tmp_path / "out", None, 60, None)
-        return ran
+    def runs(values="1,2", axis="n", out=tmp_path / "out", **fixed):
+        sweep.sweep("a", [(axis, values)], list(fixed.items()), out, None, 60, None)
+        return list(ran)
 
     monkeypatch.setattr(pool, "run_all", run_all)
     monkeypatch.chdir(tmp_path)
+    return runs
+
+
+def test_only_an_identical_run_is_reused(runs, tmp_path, monkeypatch):
     parameters = "n = 0\nrate = 1.0\npath = 'data'"
     write_notebook(tmp_path / "a.ipynb", parameters, "pass")
     (tmp_path / "data").mkdir()
@@ -105,10 +111,150 @@ def test_only_an_identical_run_is_reused(tmp_path, monkeypatch):
     assert runs(rate="2") == [1, 2]
     (tmp_path / "data/table.csv").write_text("22")
     assert runs() == [1, 2]
+    (tmp_path / "data/more.csv").touch()
+    assert runs() == [1, 2]
+    (tmp_path / "data/table.csv").touch()
+    assert runs() == []
     write_notebook(tmp_path / "a.ipynb", parameters, "changed = True")
     assert runs() == [1, 2]
-    monkeypatch.setattr(commands, "library_digest", lambda: "another hwlib")
+    monkeypatch.setattr(sweep, "library_digest", lambda: "another hwlib")
     assert runs() == [1, 2]
+
+
+@pytest.mark.parametrize("default", ["Path('v.txt')", "['v.txt']", "{'train': 'v.txt'}", "'.'"])
+def test_a_named_file_counts_although_no_run_was_seen_to_read_it(default, runs, tmp_path):
+    write_notebook(tmp_path / "a.ipynb", f"n = 0\ndata = {default}")
+    assert (runs(), runs()) == ([1, 2], [])
+    for content in ("1", "2"):
+        (tmp_path / "v.txt").write_text(content)
+        os.utime(tmp_path / "v.txt", ns=(0, 0))
+        assert (runs(), runs()) == ([1, 2], [])
+    (tmp_path / "v.txt").unlink()
+    assert runs() == [1, 2]
+
+
+READS = """
+import glob, tempfile
+with tempfile.NamedTemporaryFile("w+") as scratch:
+    print(n, file=open("data/log", "a"), flush=True)
+    pathlib.Path(f"data/result{n}").write_text(str(time.time()))
+if n == 1:
+    import helper
+    y = helper.VALUE
+if n == 2:
+    y = len(glob.glob("pictures/**/*.png", recursive=True))
+if n == 3:
+    y = int(open("unnamed.txt").read())
+    while os.path.exists("hold"):
+        pathlib.Path("3.pid").touch()
+        time.sleep(0.1)
+record(y=0 if n == 4 else y)
+"""
+
+
+def test_just_the_runs_that_read_a_changed_file_are_done_again(tmp_path):
+    write_notebook(tmp_path / "a.ipynb", "n = 0\nfolder = 'data'", READS)
+    for folder in ("data", "pictures/cats"):
+        (tmp_path / folder).mkdir(parents=True)
+    for name, text in [("helper.py", "VALUE = 1"), ("unnamed.txt", "1"), ("hold", "")]:
+        (tmp_path / name).write_text(text)
+    py_compile.compile(tmp_path / "helper.py")  # Python then opens only the compiled file
+    arguments = ["sweep", "a", "-g", "n", "1..4", "--jobs", 1]
+    with started(*HWLIB, *arguments, cwd=tmp_path, stdout=PIPE, text=True) as process:
+        held_kernel(tmp_path)
+        (tmp_path / "unnamed.txt").write_text("2")
+        (tmp_path / "hold").unlink()
+        assert "Files have changed since 1 of the runs" in process.communicate(timeout=120)[0]
+    assert [row["y"] for row in rows(tmp_path / "out/a-sweep")] == ["1", "0", "1", "0"]
+
+    (tmp_path / "helper.py").write_text("VALUE = 10")
+    (tmp_path / "pictures/cats/new.png").touch()
+    (tmp_path / "unrelated.txt").touch()
+    assert "3 to run, 1 already done" in hwlib(*arguments, cwd=tmp_path).stdout
+    assert [row["y"] for row in rows(tmp_path / "out/a-sweep")] == ["10", "1", "2", "0"]
+    moved = shutil.copytree(tmp_path, tmp_path.with_name(tmp_path.name + "-moved"))
+    assert "0 to run, 4 already done" in hwlib(*arguments, cwd=moved).stdout
+
+
+def test_another_sweep_gets_another_folder_and_a_larger_grid_grows_its_own(runs, tmp_path):
+    write_notebook(tmp_path / "a.ipynb", "n = 0\nk = 0")
+    assert runs("1,2", out=None) == [1, 2]
+    assert runs("5", axis="k", out=None) == [5]
+    assert runs("1..3", out=None) == [3]
+    assert runs("5,6", axis="k", out=None) == [6]
+    assert runs("3,4", out=None) == [4]
+    assert runs("1..3", out=None, k="7") == [1, 2, 3]
+    tables = {
+        folder.name: [(row.get("n"), row.get("k")) for row in rows(folder) if row["status"] == "ok"]
+        for folder in tmp_path.glob("out/*")
+    }
+    assert tables == {
+        "a-sweep": [("1", None), ("2", None), ("3", None)],
+        "a-sweep-2": [(None, "5"), (None, "6")],
+        "a-sweep-3": [("3", None), ("4", None)],
+        "a-sweep-4": [("1", "7"), ("2", "7"), ("3", "7")],
+    }
+    assert len(list(tmp_path.glob("out/a-sweep-3/runs/*"))) == 6
+
+
+def test_a_table_that_a_spreadsheet_holds_open_costs_nothing_else(runs, tmp_path, monkeypatch):
+    def as_on_windows(draft, target):
+        if target.name == "results.csv":
+            raise PermissionError(13, "Access is denied")
+        os.replace(draft, target)
+
+    write_notebook(tmp_path / "a.ipynb", "n = 0")
+    with monkeypatch.context() as windows:
+        windows.setattr("pathlib.Path.replace", as_on_windows)
+        with pytest.raises(PermissionError, match=r"results\.csv could not be replaced.*close it"):
+            runs()
+    assert "2 of 2 runs" in (tmp_path / "out/index.html").read_text(encoding="utf-8")
+    assert runs() == []
+    assert len(rows(tmp_path / "out")) == 2
+
+
+FRESH = """
+import subprocess
+log = open(f"unclosed{n}", "w")
+log.write("kept")
+figure = plt.figure().gca().plot([0, n])
+assert not hasattr(np, "left_over")
+np.left_over = True
+record(
+    draws=repr([np.random.rand(), sympy.core.random.random()]),
+    code=subprocess.run([sys.executable, "-c", "exit(3)"]).returncode,
+    parent=os.getppid(),
+    forked="--fork" in psutil.Process().cmdline(),
+)
+"""
+
+
+def test_runs_share_their_imports_and_nothing_else(tmp_path):
+    imports = "import numpy as np, numpy.random, sympy, matplotlib.pyplot as plt, psutil"
+    write_notebook(tmp_path / "a.ipynb", f"n = 0\n{imports}", FRESH)
+    result = hwlib("sweep", "a", "-g", "n", "1,2", "--jobs", 1, "--out", "out", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    first, second = rows(tmp_path / "out")
+    assert first["forked"] == second["forked"] == str(sys.platform == "linux")
+    assert not set(json.loads(first["draws"])) & set(json.loads(second["draws"]))
+    assert first["code"] == "3"
+    assert (tmp_path / "unclosed2").read_text() == "kept"
+    assert "image/png" in (tmp_path / f"out/runs/{second['run']}.ipynb").read_text(encoding="utf-8")
+    eventually(lambda: not alive(int(first["parent"])))
+
+
+@pytest.mark.parametrize(
+    ("code", "modules"),
+    [
+        ("import re, numpy\nn = [1]\nfrom scipy import stats", ["numpy", "scipy.stats"]),
+        ("import os\nos.environ['OMP_NUM_THREADS'] = '1'\nimport numpy", []),
+        ("import numpy\nimport mine\nimport scipy", ["numpy"]),
+        ("%env OMP_NUM_THREADS=1\nimport numpy", []),
+    ],
+)
+def test_no_import_is_moved_ahead_of_code_that_might_affect_it(code, modules, tmp_path):
+    notebook = write_notebook(tmp_path / "a.ipynb", code)
+    assert jobs.opening_imports(notebook.read_text()) == modules
 
 
 @pytest.mark.parametrize(
@@ -123,7 +269,7 @@ def test_only_an_identical_run_is_reused(tmp_path, monkeypatch):
 def test_grid_values(name, text, values, tmp_path):
     defaults = "sizes = [1]\nrate = 1.0\nflag = True\nlimit = None"
     (source,) = jobs.find([str(write_notebook(tmp_path / "a.ipynb", defaults))])
-    assert repr(commands._values(source, name, text)) == repr(values)
+    assert repr(sweep._values(source, name, text)) == repr(values)
 
 
 @pytest.fixture

@@ -1,21 +1,21 @@
 """From a dump of reviews to the course's six files."""
 
-import tempfile
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from hwlib.datasets.course import FILES, write_task
+import pandas as pd
+
+from hwlib.datasets.course import write_task
 from hwlib.datasets.regression import Dataset
 from hwlib.datasets.splits import MIN_ROWS, SHAPES, normalize
 from hwlib.datasets.text import FilePath
 from hwlib.parameters import parameter
 from hwlib.reviews.attributes import SIDES, attributes, expand
+from hwlib.reviews.destination import MARK, claim, publish
 from hwlib.reviews.phrases import count_phrases
 from hwlib.reviews.records import sample_reviews
-
-_MARK = "written by hwlib prepare"
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,9 @@ def prepare(
     """Sample reviews from JSON lines or a table, and write both tasks' files in the folder `out`.
 
     `text`, `stars`, `votes` and `date` name columns; a column called "date" is found unasked.
-    Files from an earlier call are replaced, once all six new ones are complete.
+    Unchanged files from an earlier call are replaced, once all six new ones are complete.
     """
     out, seed = Path(out).expanduser(), parameter("seed", seed, int, 0)
-    _check_destination(out)
     if votes.lower() in (text.lower(), stars.lower()):
         raise ValueError(f"the votes need a column of their own, not {votes!r} again")
     given = {"business": business, "users": users, "checkins": checkins}
@@ -61,37 +60,28 @@ def prepare(
     columns = {"text": text, "stars": stars, "votes": votes} | ({"date": date} if date else {})
     columns |= {SIDES[side][0]: SIDES[side][0] for side in sides}
     skipped: Counter[str] = Counter()
-    sample, usable = sample_reviews(reviews, columns, SHAPES["star"][0], seed, skipped)
-    if usable < MIN_ROWS:
-        problem = f"{reviews} has {usable} usable reviews, and it takes {MIN_ROWS}."
-        raise ValueError(" ".join([problem, *_skips(+skipped)]))
-
-    sample["text"] = [unicodedata.normalize("NFC", text).strip() for text in sample["text"]]
-    voted = sample[: SHAPES["upvote"][0]]
-    X, names = expand(attributes(voted, sides, skipped), SHAPES["upvote"][1])
-    tasks = {"upvote": Dataset(normalize(X), voted["votes"].to_numpy(), names, _MARK)}
-    X, names = count_phrases(sample["text"].tolist(), SHAPES["star"][1])
-    tasks["star"] = Dataset(normalize(X), sample["stars"].to_numpy(), names, _MARK)
-
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".prepare-", dir=out) as staging:
+    with claim(out) as staging:
+        sample, usable = sample_reviews(reviews, columns, SHAPES["star"][0], seed, skipped)
+        if usable < MIN_ROWS:
+            problem = f"{reviews} has {usable} usable reviews, and it takes {MIN_ROWS}."
+            raise ValueError(" ".join([problem, *_skips(+skipped)]))
+        tasks = _tasks(sample, sides, skipped)
         for task, data in tasks.items():
-            write_task(task, data, Path(staging))
-        for file in sorted(Path(staging).iterdir()):
-            file.replace(out / file.name)
+            write_task(task, data, staging)
+        publish(staging, out)
     return Report(out, usable, dict(+skipped), {task: data.X.shape for task, data in tasks.items()})
 
 
-def _check_destination(out: Path) -> None:
-    """Refuse to replace files from elsewhere: the course's own cannot be had again."""
-    if out.exists() and not out.is_dir():
-        raise NotADirectoryError(f"{out} is a file, not a folder")
-    if (matrix := out / FILES["star"][0]).is_file():
-        with matrix.open("rb") as file:
-            if _MARK.encode() in file.read(200):
-                return
-    if taken := [name for names in FILES.values() for name in names if (out / name).exists()]:
-        raise FileExistsError(f"{out / taken[0]} was not {_MARK}: choose another folder")
+def _tasks(
+    sample: pd.DataFrame, sides: dict[str, FilePath], skipped: Counter[str]
+) -> dict[str, Dataset]:
+    sample["text"] = [unicodedata.normalize("NFC", text).strip() for text in sample["text"]]
+    voted = sample[: SHAPES["upvote"][0]]
+    X, names = expand(attributes(voted, sides, skipped), SHAPES["upvote"][1])
+    tasks = {"upvote": Dataset(normalize(X), voted["votes"].to_numpy(), names, MARK)}
+    X, names = count_phrases(sample["text"].tolist(), SHAPES["star"][1])
+    tasks["star"] = Dataset(normalize(X), sample["stars"].to_numpy(), names, MARK)
+    return tasks
 
 
 def _skips(skipped: dict[str, int]) -> list[str]:

@@ -1,0 +1,94 @@
+"""The folder of the six files, in which `prepare` replaces only its own unchanged work.
+
+The star matrix's comment line lists a digest of each file, so the six need no seventh.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from hwlib.datasets.course import FILES
+
+MARK = "written by hwlib prepare"
+MATRIX = FILES["star"][0]
+NAMES = [*FILES["star"], *FILES["upvote"]]  # the matrix first
+
+
+@contextmanager
+def claim(out: Path) -> Iterator[Path]:
+    """Keep other calls out of the folder, and give an empty one inside it to write in."""
+    if out.exists() and not out.is_dir():
+        raise NotADirectoryError(f"{out} is a file, not a folder")
+    is_new, lock, staging = not out.exists(), out / ".prepare.lock", out / ".prepare-new"
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise FileExistsError(f"another `prepare` is writing to {out}") from None
+    try:
+        with held:
+            _check(out)
+            for folder in filter(Path.is_dir, out.glob(".prepare-*")):  # left by a killed call
+                if all(path.name.removeprefix("old-") in NAMES for path in folder.iterdir()):
+                    shutil.rmtree(folder)
+            staging.mkdir()
+            try:
+                yield staging
+            finally:
+                shutil.rmtree(staging)
+    finally:
+        with suppress(OSError):
+            lock.unlink(missing_ok=True)
+            if is_new:
+                out.rmdir()  # only if nothing was written
+
+
+def publish(staging: Path, out: Path) -> None:
+    """Move the six into place. Even a kill leaves no mixture of old and new files."""
+    _check(out, staging)
+    digests = " ".join(_digest(staging / name) for name in NAMES)
+    matrix = staging / MATRIX
+    matrix.write_bytes(matrix.read_bytes().replace(MARK.encode(), f"{MARK} {digests}".encode(), 1))
+    old = [out / name for name in reversed(NAMES) if (out / name).exists()]
+    moves = [(path, staging / f"old-{path.name}") for path in old]
+    moves += [(staging / name, out / name) for name in NAMES]
+    for path in old:
+        shutil.copymode(path, staging / path.name)
+    try:
+        for source, target in moves:
+            source.rename(target)
+    except BaseException:  # as when Windows holds a file for another program
+        for source, target in reversed(moves):
+            if target.exists() and not source.exists():
+                target.rename(source)
+        raise
+
+
+def _check(out: Path, staging: Path | None = None) -> None:
+    """Refuse to replace files from elsewhere: the course's own cannot be had again."""
+    present = [out / name for name in NAMES if (out / name).exists()]
+    comment = ""
+    if out / MATRIX in present:
+        with (out / MATRIX).open(encoding="latin-1") as file:
+            comment = next((line for line in file.readlines(200) if MARK in line), "")
+    digests = dict(zip(NAMES, comment.partition(MARK)[2].split(), strict=False))
+    if comment and not digests:  # version 0.1 kept none, so its files must equal the new ones
+        if staging is None:
+            return
+        digests = {name: _digest(staging / name) for name in NAMES}
+    for path in present:
+        if digests.get(path.name) != _digest(path):
+            raise FileExistsError(
+                f"{path} was not {MARK}, or may have been changed since. "
+                "Move the six files away, or choose another folder."
+            )
+
+
+def _digest(path: Path) -> str:
+    """A digest of all but the list of digests."""
+    before, mark, after = path.read_bytes().partition(MARK.encode())
+    return hashlib.sha256(before + mark + after.partition(b"\n")[2]).hexdigest()[:16]
