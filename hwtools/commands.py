@@ -13,7 +13,7 @@ from hwtools.folder import Folder, write_whole
 from hwtools.jobs import Outcome, Source, check_names, find, locate, longest_first, origin, read
 from hwtools.kernel import relative
 
-KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
 
 
 def run(
@@ -126,7 +126,7 @@ def update(names: Sequence[str], jobs: int | None, timeout: float) -> bool:
 def _tidy(text: str) -> str:
     notebook = json.loads(text)
     del notebook["metadata"]["papermill"]
-    notebook["metadata"] |= {"kernelspec": KERNEL, "language_info": {"name": "python"}}
+    notebook["metadata"]["kernelspec"] = KERNEL  # JupyterLab takes any other for a change
     for cell in notebook["cells"]:
         metadata = cell["metadata"]
         del metadata["papermill"]
