@@ -3,20 +3,23 @@
 The browser is the CHROMIUM environment variable, or else Chromium or Chrome on the PATH.
 """
 
-import json
 import os
 import re
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 from subprocess import DEVNULL
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from running import eventually, hwlib, started
+from shipped import cells, read
+from stored_report import stored_report
 
 pytestmark = pytest.mark.browser
 ROOT = Path(__file__).parents[1]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+TAB = "#jp-main-dock-panel .lm-TabBar-tab.jp-mod-current"
 
 
 @pytest.fixture
@@ -32,67 +35,147 @@ def page():
         yield page
 
 
-@pytest.fixture
-def lab(tmp_path):
-    """The address of `make lab`, serving a copy of the notebooks with settings of its own."""
-    shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
+@contextmanager
+def lab(home):
+    """The address of `make lab`, serving `home` with JupyterLab's default settings."""
     names = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
-    environment = os.environ | dict.fromkeys(names, str(tmp_path / "jupyter"))
+    environment = os.environ | dict.fromkeys(names, str(home / "jupyter"))
     environment["HWLIB_PROGRESS"] = "0"  # a bar is stderr, which would pass for a warning
-    settings = tmp_path / "jupyter/lab/user-settings/@jupyterlab/notebook-extension"
-    settings.mkdir(parents=True)
-    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
-    options = f"--no-browser --ip=127.0.0.1 --port=0 '--ServerApp.root_dir={tmp_path}'"
+    options = f"--no-browser --ip=127.0.0.1 --port=0 '--ServerApp.root_dir={home}'"
     options += " --LabApp.news_url=None --LabApp.extension_manager=readonly"
     options += " --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"
     with started("make", "lab", f"ARGS={options}", cwd=ROOT, env=environment, stderr=DEVNULL):
-        (opener,) = eventually(lambda: list(tmp_path.glob("jupyter/jpserver-*-open.html")))
+        (opener,) = eventually(lambda: list(home.glob("jupyter/jpserver-*-open.html")))
         yield eventually(lambda: re.search(r'href="(.*?)"', opener.read_text()))[1]
+    opener.unlink()
 
 
-def run_all(page, name):
-    """Run the notebook in front from the menu, and return its panel once every cell has run."""
-    cells = json.loads((ROOT / "notebooks" / name).read_bytes())["cells"]
-    expect(page.locator("#jp-main-dock-panel .lm-TabBar-tab.jp-mod-current")).to_have_text(name)
-    panel = page.locator(".jp-NotebookPanel").last
+@pytest.fixture
+def home(tmp_path):
+    """A folder with a learner's copy of the notebooks."""
+    assert hwlib("init", "notebooks", cwd=tmp_path).returncode == 0
+    return tmp_path
+
+
+def in_front(page, name):
+    """The panel of the notebook in front, once its kernel is ready."""
+    expect(page.locator(TAB)).to_have_text(f"{name}.ipynb")
+    panel = page.locator(".jp-NotebookPanel:visible")
     expect(panel.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute(
         "data-status", "idle"
     )
-    for menu, item in [("Edit", "Clear Outputs of All Cells"), ("Run", "Run All Cells")]:
-        page.get_by_role("menuitem", name=menu, exact=True).click()
-        page.locator(".lm-Menu").get_by_text(item, exact=True).click()
-    counts = [f"[{cell['execution_count']}]:" for cell in cells if cell["cell_type"] == "code"]
-    expect(panel.locator(".jp-CodeCell .jp-InputPrompt")).to_have_text(counts)
-    expect(panel.locator("[data-mime-type$='stderr']")).to_have_count(0)
-    expect(panel.locator("mjx-container").first).to_be_attached()
-    expect(panel.locator("mjx-merror")).to_have_count(0)
     return panel
 
 
-def test_the_lab_opens_the_start_runs_all_and_redraws_a_control(lab, page):
-    page.goto(lab)
-    start = run_all(page, "00_start.ipynb")
-    picture = start.locator(".widget-html img").first
+def choose(page, menu, item):
+    page.get_by_role("menuitem", name=menu, exact=True).click()
+    page.locator(".lm-Menu").get_by_text(item, exact=True).click()
+
+
+def control_of(panel):
+    """The control's cell, near the notebook's end. JupyterLab shows only the cells in view."""
+    panel.locator(".jp-WindowedPanel-outer").hover()
+    panel.page.mouse.wheel(0, 100_000)
+    cell = panel.locator(".jp-CodeCell:has(.hwlib-advice)")
+    cell.scroll_into_view_if_needed()
+    return cell
+
+
+def expect_still(control):
+    expect(control.get_by_text("Run All Cells")).to_be_visible()
+    expect(control.locator("img:visible")).to_have_count(1)
+    expect(control.locator(".noUi-handle:visible")).to_have_count(0)
+    assert "Error" not in control.inner_text()
+
+
+def run_all_and_move(page, panel):
+    choose(page, "Run", "Run All Cells")
+    control = control_of(panel)
+    handle, picture = control.locator(".noUi-handle:visible"), control.locator("img:visible")
+    expect(handle).to_have_count(1)
+    expect(picture).to_have_count(1)
+    expect(control.get_by_text("Run All Cells")).to_be_hidden()
     before = picture.get_attribute("src")
-    start.locator(".noUi-handle").first.press("ArrowRight")
+    handle.press("ArrowRight")
     expect(picture).not_to_have_attribute("src", before)
-    start.locator("a[href*='01_probability.ipynb']").first.click()
-    run_all(page, "01_probability.ipynb")
+    expect(panel.locator("[data-mime-type$='stderr'], mjx-merror")).to_have_count(0)
+    return control
 
 
-def test_the_report_shows_its_mathematics_offline(page, tmp_path):
-    assert hwlib("run", "00", "01", cwd=tmp_path).returncode == 0
+def test_a_control_survives_restarts_of_the_kernel_and_the_server(home, page):
+    with lab(home) as address:
+        page.goto(address)
+        panel = in_front(page, "00_start")
+        expect_still(control_of(panel))
+        expect(page.locator(TAB)).not_to_have_class(re.compile("jp-mod-dirty"))
+
+        control = run_all_and_move(page, panel)
+        choose(page, "Kernel", "Restart Kernel…")
+        page.get_by_role("button", name="Confirm Kernel Restart").click()
+        expect_still(control)
+
+        run_all_and_move(page, in_front(page, "00_start"))
+        choose(page, "File", "Save Notebook")
+        eventually(lambda: b"widget-view" in (home / "notebooks/00_start.ipynb").read_bytes())
+        choose(page, "Kernel", "Shut Down Kernel")
+        expect_still(control)
+        page.goto("about:blank")
+
+    with lab(home) as address:
+        page.goto(address)
+        panel = in_front(page, "00_start")
+        control = control_of(panel)
+        expect(control.get_by_text("model not found")).to_be_attached()
+        expect_still(control)
+
+        control.locator("img:visible").click()
+        choose(page, "Run", "Run Selected Cell and Do not Advance")
+        expect(control).to_contain_text("needs the cells above")
+        expect_still(control)
+        run_all_and_move(page, panel)
+
+
+def test_a_questions_link_lands_on_its_heading(home, page):
+    with lab(home) as address:
+        page.goto(address)
+        start = in_front(page, "00_start")
+        start.get_by_role("link", name="UW-6.1.6").click()
+        panel = in_front(page, "06_lasso_algorithm")
+        expect(panel.get_by_role("heading", name="UW-6.1.6")).to_be_in_viewport()
+        expect(page.locator(TAB)).not_to_have_class(re.compile("jp-mod-dirty"))
+
+        panel.locator(".jp-WindowedPanel-outer").hover()
+        page.mouse.wheel(0, -100_000)
+        panel.get_by_role("link", name="UW-6.2").first.click()
+        expect(panel.get_by_role("heading", name="UW-6.2")).to_be_in_viewport()
+
+
+def test_the_report_leads_from_a_question_to_its_folded_solution_offline(page, tmp_path):
+    assert hwlib("run", "01", cwd=tmp_path).returncode == 0
     page.context.set_offline(True)
     failures = []
     page.on("requestfailed", lambda request: failures.append(request.url))
     page.goto((tmp_path / "out/index.html").as_uri())
-    page.locator("a[href='00_start.html']").click()
-    page.locator("table a[href^='01_probability.html']").first.click()
-    page.wait_for_url(re.compile("01_probability.html"))
-    formulas = page.locator(".tex").count()
-    assert formulas > 10
-    expect(page.locator(".tex .MathJax")).to_have_count(formulas)
-    expect(page.locator(".noError, .merror")).to_have_count(0)
-    page.get_by_role("link", name="All results").first.click()
-    expect(page.locator("td.ok")).to_have_count(2)
-    assert set(failures) <= {"about:blank"}  # MathJax asks for that to test for fonts
+    page.get_by_role("link", name="UW-1.3").click()
+    expect(page.get_by_role("heading", name="UW-1.3")).to_be_in_viewport()
+    assert page.evaluate("document.fonts.ready.then(all => [...all][0].status)") == "loaded"
+    expect(page.get_by_text("✓ Cov(X, X₁), from its definition")).to_be_visible()
+    folded = [cell for cell in cells(read("01_probability")) if "jupyter" in cell.metadata]
+    expect(page.locator(".folded pre")).to_have_count(len(folded))
+    expect(page.locator(".folded pre").first).to_be_hidden()
+    assert not failures
+
+
+@pytest.mark.parametrize(("media", "width"), [("screen", 390), ("screen", 800), ("print", 670)])
+def test_every_page_and_formula_fits_a_phone_and_a_sheet_of_paper(page, tmp_path, media, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(media=media)
+    too_wide = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent)"
+    formulas = 0
+    for file in stored_report(tmp_path).glob("*.html"):
+        page.goto(file.as_uri())
+        page.evaluate("document.fonts.ready")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, file.name
+        assert page.locator(".formula").evaluate_all(too_wide) == [], file.name
+        formulas += page.locator(".formula").count()
+    assert formulas > 100

@@ -4,9 +4,11 @@ import ast
 import json
 import re
 import shlex
+import sys
 
 import nbformat
 import papermill
+from running import hwlib, write_notebook
 from shipped import FOLDER, NAMES, cells, every_homework, every_notebook, questions, read, tags
 
 from hwlib.check.results import KEY
@@ -151,3 +153,24 @@ def test_the_stored_run_is_whole_and_clean(name):
     text = json.dumps(notebook, ensure_ascii=False)
     machine = r"(?<![\w.])/(home|Users|tmp|root|work|opt|usr|var)/|[A-Z]:\\\\Users|site-packages"
     assert not re.search(rf"{machine}| at 0x[0-9a-f]+|vnd\.jupyter\.widget", text)
+
+
+def test_the_regression_tests_see_a_changed_curve(tmp_path):
+    draw = "_ = plots.figure('Curves', ylim=(0, 9)).plot([[0, 1], [4, 2], [8, {}]])"
+    code = ["from hwlib import plots", *[draw.format(3)] * 4]
+    path = write_notebook(tmp_path / "curves.ipynb", "", *code)
+    assert hwlib("update", path, cwd=tmp_path).returncode == 0
+    notebook = nbformat.read(path, as_version=4)
+    rounded, changed, ignored, timed = notebook.cells[-4:]
+    rounded.source = draw.format(3.000001)
+    changed.source = ignored.source = timed.source = draw.format(3.1)
+    ignored.metadata.tags, timed.metadata.tags = ["nbval-ignore-output"], ["timings"]
+    nbformat.write(notebook, path)
+
+    nbval = (sys.executable, "-m", "pytest", "-p", "tests.figures", "--nbval-current-env")
+    result = hwlib("--nbval", path, cwd=FOLDER.parent, command=nbval, env={"TMPDIR": str(tmp_path)})
+    assert re.findall(r"(Cell \d): A figure differs from the stored one\n", result.stdout) == [
+        "Cell 4",
+        "Cell 5",
+    ]
+    assert "2 failed, 5 passed" in result.stdout

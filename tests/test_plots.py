@@ -107,3 +107,17 @@ def test_the_cross_validation_plot_shows_the_errors_and_both_penalties():
 def test_numbers_are_written_out():
     shown = [plots.number(value) for value in (1000, 58_123, 0.012345, -0.0, 2.5e6)]
     assert shown == ["1,000", "58,100", "0.0123", "0", "2,500,000"]
+
+
+def test_a_standardized_path_is_drawn_the_same_in_any_units():
+    def heights(units):
+        lines = plots.path(ridge.path(X[:, :3] * units, Y, LAMS, standardize=True)).get_lines()
+        return [line.get_ydata() for line in lines[1:]]
+
+    np.testing.assert_allclose(heights([1e-3, 1, 1e4]), heights(1), rtol=1e-6)
+
+
+def test_outside_jupyterlab_a_control_that_lacks_a_name_is_an_error(monkeypatch):
+    monkeypatch.delenv("JPY_SESSION_NAME", raising=False)
+    with pytest.raises(NameError), plots.needs_cells_above():
+        eval("stops")
