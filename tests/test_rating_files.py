@@ -1,3 +1,7 @@
+import random
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from hwlib import als, datasets
@@ -31,7 +35,7 @@ def entries(data):
         "1::10::4::96\n1::20::2.5::97\n7::10::5::98\n",
         "1.0,10.0,4,96,\n1.0,20.0,2.5,97,\n7.0,10.0,5,98,\n",
         "Stars;Item ID;User ID;note\n4;10;1;a\n2,5;20;1;b\n5;10;7;c\n",
-        ",who,what,how much\n0,1,10,4\n1,1,20,2.5\n2,7,10,5\n",
+        ",who,what,stars\n0,1,10,4\n1,1,20,2.5\n2,7,10,5\n",
         "user,item,date,hours\n1,10,2020,4\n1 ,20,2021,2.5\n7,10,2022,5\n",
         "1,10,1\n1,20,2.5\n7,10,5\n7,20,3\n1,10,4\n7,20,0\n",  # the last rating counts
     ],
@@ -45,6 +49,59 @@ def test_without_a_rating_column_each_row_counts_as_one(write):
     assert entries(data) == {("ann", "Up"): 1, ("bo", "Up"): 1}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "order_id,customer_id,product_id\n501,1,10\n502,1,10\n503,1,10\n504,7,20\n",
+        "customer,product,price\n1,10,9\n1,10,9\n1,10,8\n7,20,5\n",
+        "user_name,user_id,artist,artistID\na,1,x,10\na,1,x,10\na,1,x,10\nb,7,y,20\n",
+        "1,10\n1,10\n7,20\n1,10\n",
+        "1,10,964982703\n1,10,964982704\n7,20,964982705\n1,10,964982706\n",
+    ],
+)
+def test_events_add_up_and_no_unknown_column_is_a_rating(write, text):
+    assert entries(datasets.ratings(write(text))) == {(1, 10): 3, (7, 20): 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "repeats", "value"),
+    [
+        ("quantity", None, 9),
+        ("Play Count", None, 9),
+        ("weight", None, 9),
+        ("rating", None, 1),
+        ("rating", "sum", 9),
+        ("quantity", "last", 1),
+    ],
+)
+def test_counts_add_up_and_a_repeated_rating_keeps_its_last_value(write, name, repeats, value):
+    path = write(f"user,item,{name}\n1,10,5\n1,10,3\n1,10,1\n")
+    log = pd.read_csv(path, dtype={name: "int8"})
+    for data in (
+        datasets.ratings(path, repeats=repeats),
+        datasets.ratings(path, columns=list(log), repeats=repeats),
+        datasets.Ratings.from_frame(log, repeats),
+        datasets.Ratings.from_columns(log.user, log["item"], log[name], repeats),
+    ):
+        assert entries(data) == {(1, 10): value}
+
+
+def test_columns_with_the_same_labels_in_another_order_are_refused():
+    users, stars = pd.Series(["ann", "bo"]), pd.Series([1, 5])
+    with pytest.raises(ValueError, match="in another order"):
+        datasets.Ratings.from_columns(users, ["x", "x"], stars[::-1])
+    data = datasets.Ratings.from_columns(users, ["x", "x"], stars.set_axis([7, 8]))
+    assert entries(data) == {("ann", "x"): 1, ("bo", "x"): 5}
+
+
+@pytest.mark.parametrize("kind", ["Int8", "category", "Sparse[float]", object])
+def test_a_missing_value_in_a_special_column_is_an_error(kind):
+    column = pd.Series([1, np.nan]).astype(kind)
+    for columns in ([1, 2], [1, 2], column), (column, [1, 2], [3, 4]):
+        with pytest.raises(ValueError, match=r"missing.* position 1"):
+            datasets.Ratings.from_columns(*columns)
+
+
 def test_columns_can_be_named(write):
     path = write("a,b,c,d\n4,x,10,1\n2.5,y,20,1\n5,z,10,7\n")
     assert entries(datasets.ratings(path, columns=["d", "c", "a"])) == EXPECTED
@@ -53,7 +110,7 @@ def test_columns_can_be_named(write):
 def test_ids_stay_as_written(write):
     data = datasets.ratings(write("user,item,rating\n7,007,1\n1000000007,7,2\nu_42,7,3\nNA,7,4\n"))
     assert list(data.users) == ["1000000007", "7", "NA", "u_42"]
-    assert list(als.fit(data, 2, 0.1).recommend(1000000007).index) == ["007"]
+    assert list(als.fit(data, 2, 0.1, 40).recommend(1000000007).index) == ["007"]
 
 
 @pytest.mark.parametrize(
@@ -64,6 +121,7 @@ def test_ids_stay_as_written(write):
         ("user,item,rating\n1,2,3\n1,,4\n", "row 2: the item is missing"),
         ("user,item,rating,score\n1,2,3,4\n", "cannot tell"),
         ("ann,Up\nbo,Heat\n", "cannot tell"),
+        ("order,who,what\n1,2,3\n", "cannot tell"),
         ("1,2,3,4,5\n", "cannot tell"),
         ("user,item,rating\n", "no rows"),
     ],
@@ -105,6 +163,17 @@ def test_movielens_latest_small(films):
         ("Beauty", "American Beauty (1999)"),
         ("Seven Samurai", "Seven Samurai (Shichinin no samurai) (1954)"),
         ("Psycho 1998", "Psycho (1998)"),
+        ("Matrx", "Matrix, The (1999)"),
+        ("Pulp Fictoin", "Pulp Fiction (1994)"),
+        ("Spirted Away", "Spirited Away (Sen to Chihiro no kamikakushi) (2001)"),
+        ("Hary Potter chamber", "Harry Potter and the Chamber of Secrets (2002)"),
+        ("The Lord of the Rings", "Lord of the Rings: The Fellowship of the Ring, The (2001)"),
+        ("Lord of the Rings 1978", "Lord of the Rings, The (1978)"),
+        ("Terminator", "Terminator, The (1984)"),
+        ("ET", "E.T. the Extra-Terrestrial (1982)"),
+        ("spiderman", "Spider-Man (2002)"),
+        ("rocky 2", "Rocky II (1979)"),
+        ("Aliens", "Aliens (1986)"),
         ("Saw", "Saw (2004)"),
         ("schindlers list", "Schindler's List (1993)"),
         ("Amélie", "Amelie (Fabuleux destin d'Amélie Poulain, Le) (2001)"),
@@ -114,6 +183,32 @@ def test_find_a_title(films, typed, title):
     assert films.titles[films.find(typed)] == title
 
 
-def test_a_misspelt_title_gets_a_suggestion(films):
-    with pytest.raises(ValueError, match="Did you mean 'Pulp Fiction"):
-        films.find("Pulp Fictoin")
+def test_a_title_that_is_further_off_gets_a_suggestion(films):
+    for typed, meant in ("Polp Fictoin", "Pulp Fiction"), ("Toy Story 4", "Toy Story"):
+        with pytest.raises(ValueError, match=f"Did you mean '{meant}"):
+            films.find(typed)
+
+
+def test_the_other_candidates_follow_the_one_that_is_found(films):
+    assert list(films.search("Terminator", k=2)) == [
+        "Terminator, The (1984)",
+        "Terminator 2: Judgment Day (1991)",
+    ]
+    assert films.search("Hary Potter").str.startswith("Harry Potter").all()
+    assert films.search("").empty and films.search("zzzzqq").empty
+
+
+def test_the_most_rated_titles_survive_a_dropped_letter(films):
+    rng, found = random.Random(0), 0
+    counts = pd.Series((films.matrix > 0).sum(axis=0), films.items)
+    for film, title in films.titles[counts.nlargest(100).index].items():
+        assert films.find(title) == film
+        name = title.split(" (")[0]
+        j = rng.randrange(len(name))
+        found += film in films.search(name[:j] + name[j + 1 :], k=3).index
+    assert found >= 98
+
+
+def test_without_titles_the_ids_are_searched():
+    data = datasets.Ratings.from_columns([1, 2], ["The Beatles", "Björk"])
+    assert (data.find("beatles"), data.find("bjork")) == ("The Beatles", "Björk")

@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
-from hwlib.als.inputs import check_ratings
+from hwlib.als.inputs import check_ratings, positions, read_if_log
 from hwlib.als.model import Ranker
 
 if TYPE_CHECKING:
@@ -17,22 +18,30 @@ if TYPE_CHECKING:
 def split(R: Any, held_out: float = 0.2, seed: int = 0) -> tuple[Any, Any]:
     """Deal the ratings at random into a training part and a held-out part, each of R's shape.
 
-    `datasets.Ratings` and DataFrames give two of their kind; a matrix gives two sparse matrices.
+    A log gives two `datasets.Ratings`, a wide DataFrame two of its kind, and a matrix two sparse
+    matrices.
     """
     if not 0 < held_out < 1:
         raise ValueError(f"held_out must be a fraction between 0 and 1, not {held_out!r}")
-    rated = check_ratings(R)[0]
+    R = read_if_log(R)
+    rated = check_ratings(R).matrix
     chosen = np.random.default_rng(seed).permutation(rated.nnz) < round(held_out * rated.nnz)
 
     def part(kept: np.ndarray) -> Any:
-        matrix = rated.astype(float)
-        matrix.data *= kept
-        matrix.eliminate_zeros()
+        matrix = select(rated, kept)
         if hasattr(R, "columns"):
             return R.where(matrix.toarray() > 0, 0)
         return replace(R, matrix=matrix) if hasattr(R, "matrix") else matrix
 
     return part(~chosen), part(chosen)
+
+
+def select(rated: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array:
+    """A matrix of the same shape, with those of its stored ratings that `kept` marks."""
+    matrix = rated.copy()
+    matrix.data *= kept
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def popularity(R: Any) -> Ranker:
@@ -42,41 +51,51 @@ def popularity(R: Any) -> Ranker:
     return Ranker(np.ones((len(users), 1), np.float32), counts[None], rated, users, items)
 
 
-def evaluate(model: Ranker, held_out: Any, k: int = 10) -> pd.DataFrame:
+def evaluate(
+    model: Ranker, held_out: Any, k: int = 10, *, include_seen: bool = False
+) -> pd.DataFrame:
     """Precision, recall and NDCG of the top k, with a row for each user with held-out ratings.
 
     A hit is a recommended item with any positive held-out rating. Users and items are matched by
-    id, or by position for a bare matrix. A new item is a miss; a new user is left out.
+    id, or by position for a bare matrix. A new item is a miss; a new user is left out. So is an
+    item that the user also rated in training, unless `include_seen` lets it be recommended again.
     """
     import pandas as pd
 
-    wanted, users, items = check_ratings(held_out, "held_out")
+    matrix, users, items = check_ratings(held_out, "held_out")
     if not hasattr(held_out, "matrix") and not hasattr(held_out, "columns"):
-        if wanted.shape != model.rated.shape:
-            raise ValueError(f"held_out has shape {wanted.shape}, not {model.rated.shape}")
+        if matrix.shape != model.rated.shape:
+            raise ValueError(f"held_out has shape {matrix.shape}, not {model.rated.shape}")
         users, items = model.users, model.items
-    rows, counts = _match(users, model.users), np.diff(wanted.indptr)
-    judged = np.flatnonzero((rows >= 0) & (counts > 0))
-    if not judged.size:
+    rows, columns = positions(users, model.users), positions(items, model.items)
+    known = np.flatnonzero(rows >= 0)
+    wanted = matrix[known]
+    if not wanted.nnz:
         raise ValueError("held_out has no rating by any of the model's users")
-    best, scores = model.top(rows[judged], k)
-    columns = _match(model.items, items)[best]
-    hits = (wanted[judged[:, None], columns].toarray() > 0) & (columns >= 0) & (scores > -np.inf)
-    gains = 1 / np.log2(2 + np.arange(min(k, max(len(items), len(model.items)))))
-    ideal = np.cumsum(gains)[np.minimum(counts[judged], len(gains)) - 1]
+
+    u, i = wanted.nonzero()
+    seen = (model.rated[rows[known][u], columns[i]] > 0) & (columns[i] >= 0)
+    if seen.all():
+        raise ValueError(
+            "the model was trained on every one of these ratings. "
+            "Fit it on the first part of als.split(R), and evaluate it on the second"
+        )
+    if not include_seen:
+        wanted = select(wanted, ~seen)
+    counts = np.diff(wanted.indptr)
+    judged = np.flatnonzero(counts)
+    best, scores = model.top(rows[known[judged]], k, include_seen=include_seen)
+    offered = positions(model.items, items)[best]
+    hits = (wanted[judged[:, None], offered].toarray() > 0) & (offered >= 0) & (scores > -np.inf)
     measures = {
         "precision": hits.sum(axis=1) / k,
         "recall": hits.sum(axis=1) / counts[judged],
-        "ndcg": hits @ gains[: hits.shape[1]] / ideal,
+        "ndcg": ndcg(hits, np.minimum(counts[judged], k)),
     }
-    return pd.DataFrame(measures, pd.Index(users, name="user")[judged])
+    return pd.DataFrame(measures, pd.Index(users, name="user")[known[judged]])
 
 
-def _match(ids: Any, among: Any) -> np.ndarray:
-    """Each id's position, or -1. One file's integer 7 may be another's text "7"."""
-    import pandas as pd
-
-    ids, among = pd.Index(ids), pd.Index(among)
-    if "string" in (ids.inferred_type, among.inferred_type):
-        ids, among = ids.astype(str), among.astype(str)
-    return among.get_indexer(ids)
+def ndcg(hits: np.ndarray, possible: np.ndarray) -> np.ndarray:
+    """Each row's discounted gain, as a share of that of a list that opens with `possible` hits."""
+    gains = 1 / np.log2(2 + np.arange(max(hits.shape[1], possible.max())))
+    return hits @ gains[: hits.shape[1]] / np.cumsum(gains)[possible - 1]

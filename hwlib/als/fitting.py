@@ -1,53 +1,34 @@
 """The alternation: improve one side's factors, rebalance the two sides, swap, and repeat."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from hwlib.als import kernels
-from hwlib.als.inputs import check_amount, check_count, check_ratings
+from hwlib.als.inputs import Labelled
 from hwlib.als.model import Model
+from hwlib.als.settings import MAX_CONFIDENCE, Settings, evidence
 from hwlib.runtime import each_block, one_blas_thread, progress
-
-MAX_FACTORS = 1024
-MAX_CONFIDENCE = 1e9
 
 # Over-relaxation: each step goes this many times the way to its own minimum, ahead of the other
 # side's reply. Anything below 2 still lowers a parabola, so the loss never rises.
 _OMEGA = 1.55
 
 
-def fit(
-    R: Any,
-    factors: int,
-    lam: float,
-    alpha: float = 40,
-    iterations: int = 15,
-    tol: float = 1e-4,
-    seed: int = 0,
-) -> Model:
-    """Fit `factors` factors to ratings, with penalty `lam` and confidence `1 + alpha * r`.
-
-    `R` is `datasets.ratings()`, or a users × items array, sparse matrix or DataFrame with 0 for a
-    missing rating. An iteration updates every item and then every user. Fitting stops early once
-    one lowers the loss by less than the fraction `tol`; `tol=0` runs them all.
-    """
-    check_count("factors", factors, MAX_FACTORS)
-    check_count("iterations", iterations)
-    for name, value in {"lam": lam, "alpha": alpha, "tol": tol}.items():
-        check_amount(name, value)
-    rated, user_ids, item_ids = check_ratings(R)
-    if not rated.nnz:
-        raise ValueError("R holds no positive rating")
-    if (confidence := 1 + alpha * float(rated.data.max())) > MAX_CONFIDENCE:
+def alternate(data: Labelled, settings: Settings, iterations: int, tol: float, seed: int) -> Model:
+    """Fit a model with these settings to checked ratings."""
+    factors, lam, alpha, epsilon, boost = settings
+    rated = data.matrix
+    extra = alpha * evidence(rated.data, epsilon)
+    if 1 + extra.max() > MAX_CONFIDENCE:
         raise ValueError(
-            f"1 + alpha * r reaches {confidence:.3g}; the limit is {MAX_CONFIDENCE:.0e}. "
-            "Lower alpha, or take the logarithm of counts"
+            f"the confidence reaches {1 + extra.max():.3g}; the limit is {MAX_CONFIDENCE:.0e}. "
+            "Lower alpha, or leave it out, so that logarithms of the counts are tried"
         )
+    D = sparse.csr_array((extra.astype(np.float32), rated.indices, rated.indptr), rated.shape)
     f = min(factors, *rated.shape)  # no m × n matrix has a higher rank
-    users, items = _Side(rated, alpha, f), _Side(rated.T.tocsr(), alpha, f)
+    users, items = _Side(D, f), _Side(D.T.tocsr(), f)
     losses: list[float] = []
     with one_blas_thread(), progress(range(iterations), "ALS") as bar:
         users.randomize(f, np.random.default_rng(seed))
@@ -65,7 +46,7 @@ def fit(
             if tol and iteration and losses[-2] - losses[-1] <= tol * losses[-2]:
                 break
         X, Y = users.factors(factors), items.factors(factors)
-    return Model(X, Y.T, rated, user_ids, item_ids, float(lam), float(alpha), np.array(losses))
+    return Model(X, Y.T, *data, lam, alpha, np.array(losses), epsilon, boost=boost)
 
 
 class _Side:
@@ -74,9 +55,9 @@ class _Side:
     A change of basis is noted in the small matrix T, and reaches Z only when Z is next needed.
     """
 
-    def __init__(self, rated: sparse.csr_array, alpha: float, f: int) -> None:
+    def __init__(self, rated: sparse.csr_array, f: int) -> None:
         self.indptr, self.indices = rated.indptr.astype(np.int64), rated.indices.astype(np.uint32)
-        self.extra = rated.data * np.float32(alpha)
+        self.extra = rated.data
         # Each row fills whole 64-byte cache lines. The spare columns stay zero.
         width = -(-f // 16) * 16
         memory = np.zeros(rated.shape[0] * width + 16, np.float32)

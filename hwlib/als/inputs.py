@@ -1,29 +1,40 @@
 """Ratings in any accepted form, as one checked matrix with its ids."""
 
-import math
-from numbers import Integral, Real
-from typing import Any
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from hwlib.linear.inputs import as_floats, sparse_floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+
 MAX_IDS = 100_000_000
 
 
-def check_ratings(R: Any, name: str = "R") -> tuple[sparse.csr_array, Any, Any]:
-    """A float32 copy of the positive ratings, and the ids of its rows and of its columns."""
-    ids = None
+class Labelled(NamedTuple):
+    """A users × items matrix, and the ids of its rows and of its columns."""
+
+    matrix: Any
+    users: Any
+    items: Any
+
+
+def check_ratings(R: Any, name: str = "R") -> Labelled:
+    """A float64 CSR copy of the positive ratings, with their ids."""
+    R, ids = read_if_log(R, name), None
     if hasattr(R, "matrix"):
         R, ids = R.matrix, (R.users, R.items)
     elif hasattr(R, "columns"):
-        if "rating" in (str(label).lower() for label in R.columns):
-            raise ValueError(
-                f"{name} needs a column for each item, but it has a 'rating' column. "
-                "Use datasets.Ratings.from_columns(users, items, ratings)"
-            )
         if R.index.has_duplicates or R.columns.has_duplicates:
             raise ValueError(f"{name} names a user or an item twice")
-        R, ids = R.to_numpy(float, na_value=np.nan), (R.index, R.columns)
+        R, ids = as_floats(name, R), (R.index, R.columns)
+    if np.ma.isMA(R):
+        R = R.filled(0)  # a masked rating is a missing one
     R = R if sparse.issparse(R) else np.asarray(R)
     if R.ndim != 2 or 0 in R.shape or R.dtype.kind not in "biuf":
         raise ValueError(
@@ -35,7 +46,8 @@ def check_ratings(R: Any, name: str = "R") -> tuple[sparse.csr_array, Any, Any]:
             "For large ids, use datasets.Ratings.from_columns(users, items, ratings)"
         )
     users, items = ids or map(range, R.shape)
-    matrix = sparse.csr_array(R, dtype=np.float32, copy=True)
+    R = sparse_floats(name, R) if sparse.issparse(R) else R
+    matrix = sparse.csr_array(R, dtype=float, copy=True)
     matrix.sum_duplicates()
     bad = np.flatnonzero(~np.isfinite(matrix.data) | (matrix.data < 0))
     if bad.size:
@@ -45,15 +57,47 @@ def check_ratings(R: Any, name: str = "R") -> tuple[sparse.csr_array, Any, Any]:
             "A rating must be finite and not negative; a missing one is 0"
         )
     matrix.eliminate_zeros()
-    return matrix, users, items
+    return Labelled(matrix, users, items)
 
 
-def check_count(name: str, value: Any, most: float = math.inf) -> None:
-    if not (isinstance(value, Integral) and 1 <= int(value) <= most):
-        limits = "of 1 or more" if most == math.inf else f"from 1 to {most:,}"
-        raise ValueError(f"{name} must be a whole number {limits}, not {value!r}")
+def read_if_log(R: Any, name: str = "R") -> Any:
+    """A DataFrame with a row for each event becomes `Ratings`. Anything else is returned as is."""
+    if not hasattr(R, "columns"):
+        return R
+    from hwlib.datasets import rating_files
+
+    if rating_files.names_user_and_item(R.columns):
+        return rating_files.Ratings.from_frame(R)
+    if any(kind.kind not in "biuf" for kind in R.infer_objects().dtypes) or _may_be_log(R):
+        raise ValueError(
+            f"{name} looks like a log, with the columns {list(R.columns[:8])}. If so, use "
+            "datasets.Ratings.from_columns(users, items, ratings). If it has a row for each user "
+            f"and a column of numbers for each item, use {name}.rename_axis(columns='item')"
+        )
+    return R
 
 
-def check_amount(name: str, value: Any) -> None:
-    if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
-        raise ValueError(f"{name} must be a finite number that is not negative, not {value!r}")
+def _may_be_log(frame: pd.DataFrame) -> bool:
+    """Is it narrow, with two columns too full to be items? A pivot table names its columns."""
+    if frame.columns.name is not None or frame.shape[1] > 12:
+        return False
+    if "rating" in (str(label).lower() for label in frame.columns):
+        return True
+    full_columns = (frame.fillna(0) != 0).mean() > 0.8
+    return frame.index.inferred_type != "string" and full_columns.sum() >= 2
+
+
+def positions(ids: Any, among: Any) -> np.ndarray:
+    """Each id's position, or -1. One file's integer 7 may be another's text "7"."""
+    import pandas as pd
+
+    ids, among = pd.Index(ids, tupleize_cols=False), pd.Index(among)
+    found = among.get_indexer(ids)
+    if (missing := found < 0).any():
+        found[missing] = among.get_indexer([_other_spelling(one) for one in ids[missing]])
+    return found
+
+
+def _other_spelling(one: Any) -> int | str:
+    is_integer = isinstance(one, str) and re.fullmatch(r"0|-?[1-9][0-9]*", one)
+    return int(one) if is_integer else str(one)

@@ -1,11 +1,10 @@
-"""Who rated what: MovieLens's files, or any table of users, items and ratings."""
+"""Who rated, played or bought what: MovieLens's files, or any log of users and items."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -15,14 +14,27 @@ from scipy import sparse
 from hwlib.datasets.regression import shipped
 from hwlib.datasets.tables import find_column, numbers, read_chunks, read_table
 from hwlib.datasets.text import FilePath
+from hwlib.datasets.titles import Catalogue
+from hwlib.linear.inputs import as_floats
+from hwlib.linear.labels import check_row_order
+
+Repeats = Literal["sum", "last"] | None
 
 # Column names, in lower case and without separators, that say what a column is for.
-_ROLES = {
-    "user": r"(u|user|customer|member|reviewer|visitor)(id|name)?",
-    "item": r"(i|item|movie|film|product|book|song|track|artist|business)(id)?",
-    "rating": r"ratings?|stars?|score|count|plays|playcount|weight|value",
-}
+_ID = r"(id|no|number|code|name)?"
+_USER = r"(user|customer|client|household|member|reviewer|visitor|reader|listener)" + _ID + "|uid|u"
+_ITEM = (
+    r"(item|movie|film|product|article|book|song|track|artist|game|business)"
+    + _ID
+    + "|iid|i|sku|asin|isbn|stockcode"
+)
+_RATING = r"(user|item|movie|book|product|star|review)?(ratings?|score)|stars?|overall|value"
+_COUNT = (
+    r"(num|n|total)?(play|listen|view|click|visit|purchase|order)(s|count)"
+    r"|counts?|frequency|quantity|qty|units|weight|(hours|minutes|seconds)(played)?|playtime"
+)
 _TIME = r"timestamp|(date)?time|date|ts|year"
+_EARLIEST_TIME = 1e8  # in seconds since 1970, a date in 1973
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,50 +51,81 @@ class Ratings:
         return f"Ratings: {self.matrix.nnz:,} by {m:,} users of {n:,} items"
 
     @classmethod
-    def from_columns(cls, users: Any, items: Any, ratings: ArrayLike = 1.0) -> Self:
-        """Build from one entry for each rating. Of a repeated user and item, the last counts."""
+    def from_columns(
+        cls, users: Any, items: Any, ratings: ArrayLike = 1.0, repeats: Repeats = None
+    ) -> Self:
+        """Build from one entry for each rating or event.
+
+        A user and item that are repeated get the "sum" of their values or the "last", as `repeats`
+        says. By default events add up, as does a Series named like a count, such as "quantity".
+        """
+        check_row_order(users=users, items=items, ratings=ratings)
         rows, user_ids = pd.factorize(pd.Index(users), sort=True)
         columns, item_ids = pd.factorize(pd.Index(items), sort=True)
-        values = (
-            np.asarray(ratings, float) if np.ndim(ratings) else np.full(len(rows), ratings, float)
-        )
+        values = as_floats("ratings", ratings if np.ndim(ratings) else np.full(len(rows), ratings))
         if not rows.shape == columns.shape == values.shape:
             lengths = f"{len(rows)}, {len(columns)} and {len(values)}"
             raise ValueError(f"users, items and ratings must have one length, not {lengths}")
         if (missing := (rows < 0) | (columns < 0)).any():
             raise ValueError(f"the user or the item is missing at position {missing.argmax()}")
-        last = ~pd.Index(rows * len(item_ids) + columns).duplicated(keep="last") & (values != 0)
-        places = rows[last].astype(np.int32), columns[last].astype(np.int32)
-        matrix = sparse.csr_array((values[last], places), shape=(len(user_ids), len(item_ids)))
+        if (bad := ~np.isfinite(values)).any():
+            raise ValueError(f"the rating is missing or not finite at position {bad.argmax()}")
+        if repeats not in ("sum", "last", None):
+            raise ValueError(f"repeats must be 'sum' or 'last', not {repeats!r}")
+        are_counts = not np.ndim(ratings) or _matching([getattr(ratings, "name", None)], _COUNT)
+        if repeats == "last" or (repeats is None and not are_counts):
+            values = values * ~pd.Index(rows * len(item_ids) + columns).duplicated(keep="last")
+        places = rows.astype(np.int32), columns.astype(np.int32)
+        matrix = sparse.csr_array((values, places), shape=(len(user_ids), len(item_ids)))
+        matrix.eliminate_zeros()
         return cls(matrix, user_ids.rename("user"), item_ids.rename("item"))
 
-    def find(self, title: str) -> Any:
-        """The id of the item with this title, in any case or word order; the year may be left out.
+    @classmethod
+    def from_frame(cls, log: pd.DataFrame, repeats: Repeats = None) -> Self:
+        """Build from a DataFrame with a row for each rating or event, and columns as in a file."""
+        labels = _roles("the DataFrame", list(log.columns))
+        user, item, *value = (log[label] for label in labels)
+        return cls.from_columns(user, item, value[0] if value else 1.0, repeats)
 
-        Failing that, the most rated item whose title has all of these words.
+    def find(self, title: str) -> Any:
+        """The id of the item that a person who types this title most likely means.
+
+        Letter case, articles and the year may be left out, and so may words; a slip is forgiven.
+        Of several that fit, the much-rated is preferred. `search` lists the others.
         """
-        if self.titles is None:
-            raise ValueError("these ratings have no titles: use ratings(path, titles=...)")
-        counts = np.bincount(self.matrix.indices, minlength=len(self.items))
-        titles, typed = self.titles.iloc[np.argsort(-counts, kind="stable")], _words(title)
-        found = [item for item, text in titles.items() if typed and typed <= _words(text)]
-        if not found:
-            near = get_close_matches(title, titles, cutoff=0.5)
-            hint = f". Did you mean {' or '.join(map(repr, near))}?" if near else ""
-            raise ValueError(f"no title has all the words of {title!r}{hint}")
-        return min(found, key=lambda item: not _words(titles[item].split(" (")[0]) <= typed)
+        if len(found := self._catalogue.matches(title)):
+            return self.items[found[0]]
+        near = " or ".join(map(repr, self.search(title, k=3)))
+        raise ValueError(f"no title matches {title!r}" + f". Did you mean {near}?" * bool(near))
+
+    def search(self, title: str, k: int = 5) -> pd.Series:
+        """Up to k titles by id, as `find` ranks them. If none fits, those that look most alike."""
+        found = self._catalogue.matches(title)
+        return self.names.iloc[(found if len(found) else self._catalogue.resembling(title))[:k]]
+
+    @cached_property
+    def names(self) -> pd.Series:
+        """Each item's title by its id or, where there are no titles, the id as text."""
+        ids = pd.Series(self.items.astype(str), self.items, name="title")
+        return ids if self.titles is None else self.titles.reindex(self.items).fillna(ids)
+
+    @cached_property
+    def _catalogue(self) -> Catalogue:
+        return Catalogue(self.names, np.bincount(self.matrix.indices, minlength=len(self.items)))
 
 
 def ratings(
     path: FilePath | None = None,
     titles: FilePath | None = None,
     columns: Sequence[str] | None = None,
+    repeats: Repeats = None,
 ) -> Ratings:
-    """Read a table of user, item and rating; by default MovieLens latest-small, with its titles.
+    """Read a log of users, items and values; by default MovieLens latest-small, with its titles.
 
-    Columns are known by their names or their order, or you name them in `columns`. With no rating
-    column, every row counts as 1. `titles` is a table of item ids and titles. Ids are integers if
-    all of a column's are written as plain integers, and text otherwise.
+    Columns are known by their names or, with no header, their order; or you name them in `columns`.
+    With no column of ratings or counts, every row counts as 1. For a repeated user and item, counts
+    add up and the last rating stands, unless `repeats` is "sum" or "last". `titles` is a table of
+    item ids and titles. Ids are integers if all of a column's are written so, and text otherwise.
     """
     if path is None:
         path, titles = (
@@ -95,38 +138,54 @@ def ratings(
     if columns and (isinstance(columns, str) or len(columns) not in (2, 3)):
         raise ValueError(f"columns must list the user, item and rating columns, not {columns!r}")
     named = [find_column(labels, name, path) for name in columns or ()]
-    user, item, *rating = named or _roles(path, labels)
+    user, item, *value = named or _roles(path, labels)
     frame = read_table(path, header, dtype={user: object, item: object})
-    values = numbers(frame, rating)[:, 0] if rating else np.ones(len(frame))
-    if values.min() < 0:
-        row = frame.index[values.argmin()]
-        raise ValueError(f"{path}, row {row}: the rating {values.min():g} is negative")
-    data = Ratings.from_columns(_ids(frame, user, "user"), _ids(frame, item, "item"), values)
+    values = _values(frame, value[0]) if value else 1.0
+    users, items = _ids(frame, user, "user"), _ids(frame, item, "item")
+    data = Ratings.from_columns(users, items, values, repeats)
     return data if titles is None else replace(data, titles=_titles(titles, data.items))
 
 
-def _roles(path: FilePath, labels: list[Any]) -> list[Any]:
-    """The user, item and (if there is one) rating columns."""
+def names_user_and_item(labels: Any) -> bool:
+    """Do these column names mark a table as a log?"""
+    return bool(_matching(labels, _USER) and _matching(labels, _ITEM))
+
+
+def _roles(source: FilePath, labels: list[Any]) -> list[Any]:
+    """The user's and the item's columns, and that of the ratings or counts if there is one."""
     if labels == list(range(len(labels))) and 2 <= len(labels) <= 4:
         return labels[:3]  # MovieLens's order, where a fourth column is the time
-    found = [_matching(labels, role) for role in _ROLES.values()]
-    known = _matching(labels, "|".join([*_ROLES.values(), _TIME]))
+    users, items = (_ids_first(_matching(labels, role)) for role in (_USER, _ITEM))
+    values = _matching(labels, _RATING) or _matching(labels, _COUNT)
+    known = _matching(labels, "|".join([_USER, _ITEM, _RATING, _COUNT, _TIME]))
     spare = [label for label in labels if isinstance(label, str) and label not in known]
-    if found[0] and found[1] and not found[2] and not spare:
-        found.pop()
-    if len(spare) == found.count([]):  # just enough columns are left: take them in order
-        found = [matches or [spare.pop(0)] for matches in found]
-    if any(len(matches) != 1 for matches in found):
+    if known and len(spare) == [users, items].count([]):  # just enough are left: go by order
+        users, items = users or [spare.pop(0)], items or [spare.pop(0)]
+    if len(users) != 1 or len(items) != 1 or len(values) > 1:
         raise ValueError(
-            f"{path}: cannot tell the user, item and rating among the columns {labels[:20]}. "
-            "Name them in the first line, and pass columns=[user, item, rating]"
+            f"{source}: cannot tell the user, item and rating among the columns {labels[:20]}. "
+            "Name them so, or pass columns=[user, item, rating] with a file"
         )
-    return [label for (label,) in found]
+    return users + items + values
+
+
+def _ids_first(labels: list[str]) -> list[str]:
+    """Of user_id and user_name, the id."""
+    return _matching(labels, r".*id") or labels
 
 
 def _matching(labels: Any, pattern: str) -> list[str]:
     names = (label for label in labels if isinstance(label, str))
     return [name for name in names if re.fullmatch(pattern, re.sub(r"[\W_]", "", name.lower()))]
+
+
+def _values(frame: pd.DataFrame, label: Any) -> pd.Series | float:
+    """A column of ratings or counts, under its name. One with no name may turn out to be times."""
+    values = pd.Series(numbers(frame, [label])[:, 0], frame.index, name=label)
+    if (least := values.min()) < 0:
+        place = f"{frame.attrs['path']}, row {values.idxmin()}"
+        raise ValueError(f"{place}: the rating {least:g} is negative")
+    return values if isinstance(label, str) or least < _EARLIEST_TIME else 1.0
 
 
 def _ids(frame: pd.DataFrame, label: Any, kind: str) -> pd.Index:
@@ -145,7 +204,7 @@ def _titles(path: FilePath, items: pd.Index) -> pd.Series:
     frame = read_table(path, dtype=object)
     if frame.shape[1] < 2:
         raise ValueError(f"{path} needs two columns: item ids and titles")
-    item = (_matching(frame.columns, _ROLES["item"] + "|id") or frame.columns)[0]
+    item = (_matching(frame.columns, _ITEM + "|id") or frame.columns)[0]
     others = frame.columns.drop(item)
     title = (_matching(others, r"\w*(title|name)") or others)[0]
     known = dict(zip(_ids(frame, item, "item").astype(str), frame[title], strict=True))
@@ -154,8 +213,3 @@ def _titles(path: FilePath, items: pd.Index) -> pd.Series:
     if titles.isna().all():
         raise ValueError(f"{path} has a title for none of the rated items, such as {items[0]}")
     return titles.fillna(ids).str.strip()
-
-
-def _words(title: str) -> set[str]:
-    unaccented = re.sub("['’\u0300-\u036f]", "", unicodedata.normalize("NFKD", title.casefold()))
-    return set(re.findall(r"\w+", unaccented))

@@ -1,0 +1,25 @@
+"""What defines a model, apart from its data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+MAX_CONFIDENCE = 1e9
+
+
+class Settings(NamedTuple):
+    """The confidence is 1 + alpha r or, with an `epsilon`, 1 + alpha log(1 + r / epsilon).
+
+    `boost` plays no part in the fit: it is the weight of popularity in the scores.
+    """
+
+    factors: int
+    lam: float
+    alpha: float
+    epsilon: float | None
+    boost: float
+
+
+def evidence(ratings: np.ndarray, epsilon: float | None) -> np.ndarray:
+    """What alpha multiplies: the ratings or their logarithms, as in the paper's equation 6."""
+    return ratings if epsilon is None else np.log1p(ratings / epsilon)
