@@ -199,7 +199,7 @@ def test_skipped_rows_are_counted_by_reason(tmp_path, dump):
     faults += [{"useful": x} for x in (-1, 1.5, None, [1])]
     write_lines(dump, [{**records[0], **fault} for fault in faults] + records + [[1]])
     dump.write_text(dump.read_text() + '\n{"text": "cut sho')
-    users = write_lines(tmp_path / "u.json", [{"user_id": "u1", "fans": "1,200"}])
+    users = write_lines(tmp_path / "u.json", [{"user_id": "u1", "fans": "many"}])
     report = prepare(dump, tmp_path / "out", users=users)
     assert report.usable == 61
     for reason in [

@@ -81,12 +81,9 @@ def test_a_zip_must_hold_one_table(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a,y\n1,2\n,4\n", "row 2, column 'a': the value is missing"),
-        ("a,y\n1,2\n3\n", "row 2, column 'y': the value is missing"),
-        ("a\tb\ty\n1\t2\t3\n1\t\t3\n", "row 2, column 'b': the value is missing"),
-        *((f"a,y\n1,2\n{x},4\n", f"row 2, column 'a': '{x}'") for x in ["NA", "inf", "3 kg"]),
-        ('a,y\n"1,234",2\n', "row 1, column 'a': '1,234'"),
-        ("a;y\n1,5;2\n2,5;2.000\n", "row 2, column 'y': '2.000'"),
+        *((f"a,y\n1,2\n{x},4\n", f"row 2, column 'a': '{x}'") for x in ["many", "inf", "3 kg"]),
+        ('a,y\n"1,23",2.5\n', "row 1, column 'a': '1,23'"),
+        ("a;y\n1,5;2\n2,5;2.25\n", "row 2, column 'y': '2.25'"),
         ("a\ty\n1,234\t2\n", "'1,234' may be a decimal or a number of thousands"),
         ("a;y\n1.234;2\n", "'1.234' may be a decimal or a number of thousands"),
         ("a,y\n1,2,5\n3,4,5\n", "row 1: more fields"),
@@ -94,6 +91,11 @@ def test_a_zip_must_hold_one_table(tmp_path):
         ("a,y\n1,2\n3,4,5,6\n", "row 2: more fields"),
         ('a,y\n1,2\n3,"4\n5,6\n', "quotation mark is never closed"),
         (",a,y\nann,1,2\nbob,3,4\nTotal,4,6\n", "row 3 looks like a row of totals"),
+        ("a,b,y\n1,x,2\n,Total,2\n", "row 2 looks like a row of totals"),
+        ("0,0,1.5\n1,0,2.5\n", "header seems to be missing"),
+        ("ann,7,1.5\nbob,8,2.5\n", "header seems to be missing"),
+        ("Cars\nno;no;$1\nno;yes;$2\n", "header seems to be missing"),
+        ("a,y\n1,NA\n2,\n", "no row has a value of 'y'"),
         ("a,a,y\n1,2,3\n", "names 'a' twice"),
         ("a,,y\n1,2,3\n", "column 2 has values but no name"),
         (",a,y\n1.5,2,3\n", "column 1 has values but no name"),
@@ -210,3 +212,63 @@ def test_least_squares_gives_table_3_3_of_the_book(outside_file):
 def test_importing_the_readers_loads_no_scikit_learn():
     code = "import sys, hwlib.datasets, hwlib.reviews; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_missing_file_says_where_it_was_sought(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(FileNotFoundError) as error:
+        datasets.table("houses.csv", "price")
+    assert str(error.value) == f"there is no file 'houses.csv' in {tmp_path}"
+
+
+def test_a_name_is_no_pattern(saved):
+    assert_clean(datasets.table(saved(gzip.compress(CLEAN.encode()), "t[1].csv.gz"), "y"))
+
+
+def test_a_workbook_is_read_like_its_first_sheet_in_csv(tmp_path, saved):
+    path = tmp_path / "t.XLSX"
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
+        pd.read_csv(saved(CLEAN)).to_excel(book, index=False, startrow=3, startcol=1)
+        book.sheets["Sheet1"]["B2"] = "Cars of 2024"
+        pd.DataFrame({"y": [0]}).to_excel(book, sheet_name="Other")
+    assert_clean(datasets.table(path, "y"))
+    for damaged in (path.read_bytes()[:-200], CLEAN):
+        with pytest.raises(ValueError, match=r"cut\.xlsx is damaged"):
+            datasets.table(saved(damaged, "cut.xlsx"), "y")
+
+
+TYPED = ['"Heroes', "Low", 'Mix 12"', '"Weird Al" Yankovic', '"', ' "spaced']
+
+
+@pytest.mark.parametrize("separator", "\t|")
+@pytest.mark.parametrize("column", range(3))
+@pytest.mark.parametrize("rows_before", [0, 40_000])
+def test_quotation_marks_in_unquoted_files_are_text(saved, separator, column, rows_before):
+    items = ["plain"] * rows_before + TYPED
+    rows = [[*"12"[:column], item, *"12"[column:]] for item in items]
+    path = saved("".join(separator.join(row) + "\n" for row in [["a", "b", "c"], *rows]))
+    assert read_table(path).iloc[:, column].tolist() == items
+
+
+def test_ratings_keep_the_names_as_typed(saved):
+    path = saved('user\titem\trating\nann\t"Heroes\t5\nbob\tLow\t3\ncy\tMix 12"\t4\n')
+    assert sorted(datasets.ratings(path).items) == ['"Heroes', "Low", 'Mix 12"']
+
+
+@given(
+    st.lists(st.text('ab"\n ,', min_size=1).map("x{}x".format), min_size=2),
+    st.sampled_from("\t|,;"),
+)
+def test_properly_quoted_cells_come_back(tmp_path_factory, texts, separator):
+    path = tmp_path_factory.mktemp("quoted") / "t.txt"
+    frame = pd.DataFrame({"first": texts, "n": 1, "last": [f'"{separator}{x}' for x in texts]})
+    frame.to_csv(path, sep=separator, index=False)
+    assert read_table(path, header=True).to_dict("list") == frame.to_dict("list")
+
+
+def test_quoted_line_breaks_survive_the_ends_of_blocks(tmp_path):
+    frame = pd.DataFrame(
+        {"n": range(20_000), "stars": 5, "text": 'One "line"\n\nand\tanother\nend'}
+    )
+    frame.to_csv(tmp_path / "t.tsv", sep="\t", index=False)
+    assert read_table(tmp_path / "t.tsv").to_dict("list") == frame.to_dict("list")

@@ -1,120 +1,166 @@
-"""How a table is laid out, judged from its first lines: title, separator, names and decimals."""
+"""How a table is laid out, judged from its first lines: separator, title, names and decimals."""
 
 import csv
+import io
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise, takewhile
 from typing import Any, NamedTuple
 
-import pandas as pd
-from clevercsv.consistency import ConsistencyDetector
-from clevercsv.dialect import SimpleDialect
+import numpy as np
 
+from hwlib.datasets.cells import AMOUNT, CURRENCY, is_amount, to_number
 from hwlib.datasets.text import FilePath
 
 MAX_COLUMNS = 100_000
-MAX_TITLE = 10  # lines
+MAX_TITLE = 10  # lines that are not blank
 UNIT = "\x1f"  # stands in for MovieLens's "::", since pandas' fast parser splits on one character
-_SEPARATORS = [",", ";", "\t", " ", "|", UNIT]
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_SEPARATORS = [UNIT, "\t", ";", ",", "|", " "]  # the least likely to occur within a cell first
+
+Row = list[str]
 
 
 class Layout(NamedTuple):
-    title: int  # lines above the table, not counting blank ones
     separator: str
-    header: bool
-    names: list[Any]
+    skip: int  # rows above the data: title, header and blank lines
+    names: list[Any]  # a column with no name has its position
     decimal: str
 
 
-def find_layout(path: FilePath, lines: list[str], header: bool | None) -> Layout:
+def find_layout(path: FilePath, sample: str, header: bool | None) -> Layout:
     """With `header=None` the table's first row is a header unless it holds a number."""
-    lines = [line for line in lines if line.strip()]
-    if not lines:
-        raise ValueError(f"{path} is empty")
-    if any("\0" in line for line in lines):
+    if "\0" in sample:
         raise ValueError(f"{path} is not text, since it holds a NUL: save it as CSV in UTF-8")
-    title, separator = _find_table(path, lines, header)
-    cells = _cells(path, lines[title:], separator)
-    if header is None:
-        header = not _has_number(cells[0])
-    names = _names(path, cells, separator) if header else list(range(len(cells[0])))
-    return Layout(title, separator, header, names, _decimal_mark(path, cells[header:], separator))
-
-
-def _find_table(path: FilePath, lines: list[str], header: bool | None) -> tuple[int, str]:
-    """The table's first line and its separator. No line above it could be a row of it."""
-    untitled = 0, _separator(lines)
-    for start in range(min(MAX_TITLE + 1, len(lines) - 1)):
-        separator = _separator(lines[start:]) if start else untitled[1]
-        first, *body = _cells(path, lines[start : start + 30], separator)
-        width, named = len(_filled(first)), not _has_number(first)
-        if width < 2 or not body or len(body[0]) - len(first) not in (0, 1):
-            continue
-        if start == 0 and _has_number(body[0]):
-            return untitled
-        above = [_filled(row) for row in _cells(path, lines[:start], separator)]
-        if named and header is not False:
-            is_title = _has_number(body[0]) and all(len(row) < width for row in above)
-        else:
-            is_title = not header and all(len(row) < 2 and not _has_number(row) for row in above)
-        if is_title:
-            return start, separator
-    return untitled
-
-
-def _separator(lines: list[str]) -> str:
-    sample = "".join(lines[:30])[: 2**20].replace("::", UNIT)
-    first = sample.partition("\n")[0]
-    candidates = [x for x in _SEPARATORS if x in first] or [","]
-    dialects = [SimpleDialect(x, "" if x == UNIT else '"', "") for x in candidates]
-    scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, dialects)
-    return str(max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter)
-
-
-def _cells(path: FilePath, lines: list[str], separator: str) -> list[list[str]]:
-    if separator == UNIT:
-        rows: Any = (line.split("::") for line in lines)
-    else:
-        kept = (line.replace("\t", " ").strip() if separator == " " else line for line in lines)
-        rows = csv.reader(kept, delimiter=separator, skipinitialspace=True)
+    separator = max(_SEPARATORS, key=lambda separator: _evenness(sample, separator))
+    if _evenness(sample, separator) == 0:
+        separator = ","  # there is only one column
     try:
-        cells = [[cell.strip() for cell in row] for row in rows]
-    except csv.Error as error:
-        raise ValueError(f"{path}: {error}. Is a quotation mark left open?") from None
-    if cells and len(cells[0]) > MAX_COLUMNS:
-        raise ValueError(f"{path} has {len(cells[0]):,} columns; the limit is {MAX_COLUMNS:,}")
-    return cells
+        numbered = [(i, row) for i, row in enumerate(_sample_rows(sample, separator)) if any(row)]
+    except csv.Error:
+        raise ValueError(f"{path}: a quotation mark is never closed") from None
+    if not numbered:
+        raise ValueError(f"{path} is empty")
+    positions, rows = zip(*numbered, strict=True)
+    start = _title_length(rows, header)
+    first, *body = rows[start:]
+    if len(first) > MAX_COLUMNS:
+        raise ValueError(f"{path} has {len(first):,} columns; the limit is {MAX_COLUMNS:,}")
+    if header or (header is None and not _has_number(first)):
+        names, skip = _names(path, first, body, separator), positions[start] + 1
+    else:
+        names, skip, body = list(range(len(first))), positions[start], [first, *body]
+    return Layout(separator, skip, names, _decimal_mark(path, body, separator))
 
 
-def _filled(row: list[str]) -> list[str]:
-    return [cell for cell in row if cell]
+def as_csv(text: str, separator: str, width: int) -> str:
+    """Whole lines of a table, rewritten so that a CSV parser finds the cells that were meant.
+
+    Programs that put tabs or bars between cells often quote nothing, so a cell may simply start
+    with a quotation mark. Such a cell is quoted here, lest it swallow those that follow.
+    """
+    if separator == UNIT:
+        return text.replace("::", UNIT)
+    if separator not in "\t|" or '"' not in text:
+        return text
+    inside, last = f"[^{separator}\n]", f'"(?![^{separator}\n])'
+    piece = f'(?:[^"{separator}]|"")*+'
+    on_one_line = f'"(?:[^"\n]|"")*+{last}'
+    less_than_a_row = f'"{piece}(?:[{separator}]{piece}){{0,{max(width - 2, 0)}}}{last}'
+    sound = f'(?:[^"]++|(?<={inside})"|{on_one_line}|{less_than_a_row})*+'
+
+    def quoted(match: re.Match[str]) -> str:
+        before, stray = match.groups()
+        return before + '"' + stray.replace('"', '""') + '"' if stray else before
+
+    return re.sub(f'({sound})("{inside}*)?', quoted, text)
 
 
-def _has_number(row: list[str]) -> bool:
-    return any(_NUMBER.fullmatch(cell) for cell in row)
+def dialect(separator: str) -> dict[str, Any]:
+    """The options, which pandas and the csv module share, for reading what `as_csv` gives."""
+    quoting = csv.QUOTE_NONE if separator == UNIT else csv.QUOTE_MINIMAL
+    return {"quoting": quoting, "skipinitialspace": separator not in "\t|"}
 
 
-def _names(path: FilePath, cells: list[list[str]], separator: str) -> list[Any]:
-    names, *body = cells
-    if separator in " \t" and body and all(len(row) == len(names) + 1 and row[-1] for row in body):
-        names = ["", *names]  # R writes no name above its row labels
-    labels = pd.Index([name or position for position, name in enumerate(names)], dtype=object)
-    if labels.has_duplicates:
-        raise ValueError(f"{path}: the first line names {labels[labels.duplicated()][0]!r} twice")
-    return list(labels)
+def split_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """The cells of each row, without the spaces around them."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    for row in csv.reader(lines, delimiter=separator, **dialect(separator)):
+        yield [cell.strip() for cell in row]
 
 
-def _decimal_mark(path: FilePath, rows: list[list[str]], separator: str) -> str:
-    """A comma where commas do not separate columns and some number has one; else a point."""
-    if separator == ",":
-        return "."
-    marked = [x for row in rows for x in row if ("," in x or "." in x) and _NUMBER.fullmatch(x)]
-    mark = "," if any("," in cell for cell in marked) else "."
-    usual = "," if separator == ";" else "."
-    if marked and mark != usual and all(_GROUPED.fullmatch(x) for x in marked if mark in x):
-        cell = next(x for x in marked if mark in x)
-        raise ValueError(
-            f"{path}: {cell!r} may be a decimal or a number of thousands. "
-            f"Write decimals like 1234{usual}5, with no thousands separator"
-        )
-    return mark
+def missing_header(cells: Iterable[Any]) -> str:
+    """A sentence for an error about the first line, if that line holds a number."""
+    number = next((cell for cell in cells if isinstance(cell, str) and is_amount(cell)), None)
+    advice = f". The header seems to be missing, since {number!r} is a number: add a line of names"
+    return advice if number else ""
+
+
+def _sample_rows(sample: str, separator: str) -> Iterator[Row]:
+    width = 1 + max(line.count(separator) for line in sample.split("\n"))
+    return split_rows(io.StringIO(as_csv(sample, separator, width)), separator)
+
+
+def _evenness(sample: str, separator: str) -> float:
+    """The share of the first rows that a separator cuts into the same number of cells."""
+    try:
+        widths = [len(row) for row in islice(filter(any, _sample_rows(sample, separator)), 50)]
+    except csv.Error:  # a cell too long to be one
+        return 0.0
+    return max((widths.count(width) / len(widths) for width in widths if width > 1), default=0.0)
+
+
+def _title_length(rows: tuple[Row, ...], header: bool | None) -> int:
+    """How many rows stand above the table. None of them could be a row of it."""
+    used = sorted({j for row in rows[: MAX_TITLE + 30] for j, cell in enumerate(row) if cell})
+    if len(used) < 2:
+        return 0
+    for start, (row, below) in enumerate(pairwise(rows[: MAX_TITLE + 2])):
+        # The first column may hold row labels, and have no name.
+        if len(row) > used[-1] and all(row[j] for j in used[1:]):
+            if header is not False and not _has_number(row) and _has_number(below):
+                return start
+            break
+    # With no row that is plainly the header, only lone cells of text are surely a title.
+    return len(list(takewhile(_is_caption, rows[:-1][:MAX_TITLE])))
+
+
+def _is_caption(row: Row) -> bool:
+    return sum(map(bool, row)) == 1 and bool(row[0]) and not _has_number(row)
+
+
+def _has_number(row: Row) -> bool:
+    return any(map(is_amount, row))
+
+
+def _names(path: FilePath, header: Row, body: list[Row], separator: str) -> list[Any]:
+    if separator in " \t" and body and all(len(row) == len(header) + 1 and row[-1] for row in body):
+        header = ["", *header]  # R writes no name above its row labels
+    names = [name or position for position, name in enumerate(header)]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"{path}: the first line names {name!r} twice{missing_header(header)}")
+    return names
+
+
+def _decimal_mark(path: FilePath, rows: list[Row], separator: str) -> str:
+    """A point or a comma: the one under which more of the cells are numbers."""
+    marked = [x for row in rows for x in row if ("." in x or "," in x) and AMOUNT.fullmatch(x)]
+    marked = marked[:: len(marked) // 500 + 1]  # enough to judge by
+    point, comma = ([x for x in marked if not np.isnan(to_number(x, mark))] for mark in ".,")
+    if separator == ",":  # where a decimal comma is rare, and needs quotation marks
+        return "," if len(comma) > len(point) and not any("." in x for x in point) else "."
+    usual, other = ",." if separator == ";" else ".,"
+    if len(point) != len(comma):
+        return "." if len(point) > len(comma) else ","
+    for cell in point:  # now only the likes of 1.234 and 1,234 are left to go by
+        if re.search(CURRENCY, cell) and re.search(r"\d\d[.,]\d{3}", cell):
+            return "," if "." in cell else "."  # such a price has thousands, not three decimals
+    for cell in point:
+        if other in cell and cell in comma:
+            raise ValueError(
+                f"{path}: {cell!r} may be a decimal or a number of thousands. "
+                f"Write decimals like 1234{usual}5, with no thousands separator"
+            )
+    return usual

@@ -1,5 +1,8 @@
-"""Regression data: any table of numbers, and the sets that ship with the workbook."""
+"""Regression data: any table, and the sets that ship with the workbook."""
 
+import os
+import textwrap
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -8,10 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from hwlib.datasets import columns
+from hwlib.datasets.cells import MISSING
+from hwlib.datasets.columns import Categories, Numbers, Unreadable
 from hwlib.datasets.splits import normalize
 from hwlib.datasets.tables import find_column, numbers, read_table
 from hwlib.datasets.text import FilePath
 
+MAX_VALUES = 1_000_000_000  # in the X of a table, which is 8 GB
 _PROSTATE = ["lcavol", "lweight", "age", "lbph", "svi", "lcp", "gleason", "pgg45"]
 
 
@@ -20,7 +27,8 @@ class Dataset:
     """Features `X` (an array, or a CSC array), their `names`, a response `y`, and their `source`.
 
     Generated data also has the weights that were `planted` in it and the `noise`'s standard
-    deviation. `train` marks the training rows, where the file names them.
+    deviation. `train` marks the training rows, where the file names them. A table has the
+    `codings` that made its features, and `notes` on all that was coded, filled in or left out.
     """
 
     X: Any
@@ -30,29 +38,144 @@ class Dataset:
     planted: np.ndarray | None = None
     noise: float | None = None
     train: np.ndarray | None = None
+    codings: Sequence[Numbers | Categories] = ()
+    notes: Sequence[str] = ()
+
+    def encode(self, rows: Any) -> np.ndarray:
+        """New rows as columns like those of `X`: a file, a DataFrame, or one row as a dict.
+
+        Columns go by name, and others are ignored. An unseen category sets no indicator.
+        """
+        if not self.codings:
+            raise ValueError(f"the {self.source} did not come from a table, so has no encoding")
+        if isinstance(rows, str | os.PathLike):
+            frame = read_table(rows, header=True, missing=MISSING)
+        else:
+            is_one = isinstance(rows, dict | pd.Series) and not any(
+                map(np.ndim, dict(rows).values())
+            )
+            frame = pd.DataFrame([dict(rows)] if is_one else rows)
+            frame = frame.rename(columns=lambda label: str(label).strip())
+            frame.attrs = {"path": "the new rows", "decimal": "."}
+        return _encode(frame, self.codings)
 
     def __repr__(self) -> str:
         kind = "dense" if isinstance(self.X, np.ndarray) else "sparse"
-        return f"{self.source}: {len(self.y):,} rows, {len(self.names):,} features, {kind}"
+        lines = [f"{self.source}: {len(self.y):,} rows, {len(self.names):,} features, {kind}"]
+        indents: dict[str, Any] = {"initial_indent": "  ", "subsequent_indent": "    "}
+        return "\n".join(lines + [textwrap.fill(note, 88, **indents) for note in self.notes])
 
 
-def table(path: FilePath, target: str) -> Dataset:
-    """Read a table of numbers with a header. `target` names y, and the other columns are X.
+def table(
+    path: FilePath,
+    target: str,
+    drop: Iterable[str] = (),
+    keep: Iterable[str] = (),
+    categories: Iterable[str] = (),
+) -> Dataset:
+    """Read a table with a header. `target` names y, and the other columns become X.
 
-    A first column with no name holds row labels, as R and pandas write them, and is left out.
+    Text becomes indicators, a missing number its column's median, and a date a number of years.
+    Rows with no y are left out. So are the columns in `drop` and, unless they are in `keep`, those
+    that only identify a row. Those in `categories` become indicators even if they hold numbers.
     """
-    frame = read_table(path, header=True)
-    response = find_column(frame, target, path)
-    for label in frame:
-        cells = frame[label].dropna()
-        row_labels = label == 0 and cells.is_unique and not _has_fractions(cells)
-        if not isinstance(label, str) and len(cells) and not row_labels:
-            raise ValueError(f"{path}: column {label + 1} has values but no name in the first line")
-    names = [label for label in frame if isinstance(label, str) and label != response]
-    if not names:
-        raise ValueError(f"{path} has no column besides {response!r}")
-    values = numbers(frame, [*names, response])
-    return Dataset(values[:, :-1], values[:, -1], names, "your table")
+    frame = read_table(path, header=True, missing=MISSING)
+    target = find_column(frame, target, path)
+    drop, keep, categories = (_named(frame, names) for names in (drop, keep, categories))
+    if target in drop:
+        raise ValueError(f"{target!r} cannot be both the target and dropped")
+    inputs = frame.columns.drop(target)
+    left_out = _unnamed(frame) | dict.fromkeys(drop, "as asked")
+    if len(inputs) - len(left_out) > 1:  # a lone input is wanted, whatever it looks like
+        unasked = (x for x in inputs if x not in left_out and x not in keep + categories)
+        left_out |= {x: "identifies rows" for x in unasked if columns.counts_rows(frame[x])}
+
+    faults, n_read = [], len(frame)
+    try:
+        y = columns.response(frame[target])
+        frame, y = frame[~np.isnan(y)], y[~np.isnan(y)]
+    except Unreadable as fault:
+        faults.append(str(fault))
+    if frame.empty:
+        raise ValueError(f"{path}: no row has a value of {target!r}")
+    codings = []
+    for label in (label for label in inputs if label not in left_out):
+        try:
+            coding = columns.learn(frame[label], label in keep, label in categories)
+        except Unreadable as fault:
+            faults.append(str(fault))
+            continue
+        if isinstance(coding, str):
+            left_out[label] = coding
+        else:
+            codings.append(coding)
+    if faults:
+        advice = "Correct or empty such cells, or name their columns in `drop` or `categories`"
+        raise ValueError(f"{path}, " + ";\n".join(faults) + f".\n{advice}")
+
+    notes = _notes(codings, left_out)
+    if len(y) < n_read:
+        notes.append(f"Rows left out: {n_read - len(y):,} with no {target}")
+    if not codings:
+        raise ValueError(". ".join([f"{path} has no column besides {target!r}", *notes]))
+    names = [name for coding in codings for name in coding.names]
+    return Dataset(_encode(frame, codings), y, names, "your table", codings=codings, notes=notes)
+
+
+def _named(frame: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    names = [names] if isinstance(names, str) else names
+    return [find_column(frame, name, frame.attrs["path"]) for name in names]
+
+
+def _unnamed(frame: pd.DataFrame) -> dict[Any, str]:
+    """Columns with no name: empty ones, and the row labels that R and pandas write first."""
+    reasons = {}
+    for position in (label for label in frame if not isinstance(label, str)):
+        cells = frame[position].dropna()
+        has_fractions = cells.dtype.kind == "f" and (cells % 1).any()
+        if len(cells) and (position > 0 or has_fractions):
+            raise ValueError(
+                f"{frame.attrs['path']}: column {position + 1} has values "
+                "but no name in the first line"
+            )
+        reasons[position] = "identifies rows" if len(cells) else ""
+    return reasons
+
+
+def _encode(frame: pd.DataFrame, codings: Sequence[Numbers | Categories]) -> np.ndarray:
+    path, width = frame.attrs["path"], sum(len(coding.names) for coding in codings)
+    if len(frame) * width > MAX_VALUES:
+        raise ValueError(
+            f"{path}: {len(frame):,} rows of {width:,} features are over the limit of "
+            f"{MAX_VALUES:,} values. Name columns with many categories in `drop`"
+        )
+    features, start = np.empty((width, len(frame))), 0
+    for coding in codings:
+        label = coding.name if coding.name in frame else find_column(frame, coding.name, path)
+        try:
+            block = coding.encode(frame[label])
+        except Unreadable as fault:
+            raise ValueError(f"{path}, {fault}") from None
+        features[start : start + len(block)] = block
+        start += len(block)
+    return features.T
+
+
+def _notes(codings: list[Numbers | Categories], left_out: dict[Any, str]) -> list[str]:
+    """A line for each thing that was done, with the columns that it was done to."""
+    numeric = [x for x in codings if isinstance(x, Numbers)]
+    done = {
+        "Indicators for categories": [str(x) for x in codings if isinstance(x, Categories)],
+        "Yes and no as 1 and 0": [x.name for x in numeric if x.kind == "yes/no"],
+        "Dates as years": [x.name for x in numeric if x.kind == "date"],
+        "Missing values filled with the median, and marked by an indicator": [
+            f"{x.name} ({x.n_missing:,})" for x in numeric if x.n_missing
+        ],
+        "Columns left out": [
+            f"{label or 'the first'} ({reason})" for label, reason in left_out.items() if reason
+        ],
+    }
+    return [f"{what}: {', '.join(which)}" for what, which in done.items() if which]
 
 
 def prostate(path: FilePath | None = None) -> Dataset:
@@ -96,7 +219,3 @@ def _phrase_counts(name: str, label: str, source: str) -> Dataset:
 def shipped(name: str) -> str:
     """The path of a file in the package's data folder."""
     return str(files("hwlib.data") / name)
-
-
-def _has_fractions(cells: pd.Series) -> bool:
-    return cells.dtype.kind == "f" and bool((cells % 1).any())

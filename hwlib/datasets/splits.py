@@ -21,6 +21,18 @@ def split(n: int) -> tuple[slice, slice, slice]:
     return slice(0, first), slice(first, second), slice(second, n)
 
 
+def cut(X: np.ndarray, y: np.ndarray, n_train: int) -> tuple[np.ndarray, ...]:
+    """Xtrain, Xtest, ytrain and ytest, for a notebook that must not show how they are made."""
+    return X[:n_train], X[n_train:], y[:n_train], y[n_train:]
+
+
+def standardize(Xtrain: np.ndarray, Xtest: np.ndarray, ytrain: np.ndarray) -> tuple[Any, ...]:
+    """Both sets of inputs on the training rows' scale, the mean of ytrain, and ytrain centred."""
+    mean = Xtrain.mean(axis=0)
+    scale = np.where(np.ptp(Xtrain, axis=0) > 0, Xtrain.std(axis=0), 1.0)
+    return (Xtrain - mean) / scale, (Xtest - mean) / scale, ytrain.mean(), ytrain - ytrain.mean()
+
+
 def normalize(X: Any) -> Any:
     """Give each column length 1 over the training rows, after centring it there if it is dense."""
     train = split(X.shape[0])[0]

@@ -5,74 +5,59 @@ import io
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
-from hwlib.datasets.layout import UNIT, find_layout
+from hwlib.datasets.cells import to_numbers
+from hwlib.datasets.layout import Layout, as_csv, dialect, find_layout, missing_header, split_rows
 from hwlib.datasets.text import FilePath, open_text
 
+_SAMPLE = 2**17  # characters from which the layout is judged
 
-def read_table(path: FilePath, header: bool | None = None, dtype: Any = None) -> pd.DataFrame:
+
+def read_table(
+    path: FilePath, header: bool | None = None, dtype: Any = None, missing: Sequence[str] = ("",)
+) -> pd.DataFrame:
     """Read a whole table. See `read_chunks`."""
-    (frame,) = read_chunks(path, header, dtype)
+    (frame,) = read_chunks(path, header, dtype, missing=missing)
     return frame
 
 
 def read_chunks(
-    path: FilePath, header: bool | None = None, dtype: Any = None, rows: int | None = None
+    path: FilePath,
+    header: bool | None = None,
+    dtype: Any = None,
+    rows: int | None = None,
+    missing: Sequence[str] = ("",),
 ) -> Iterator[pd.DataFrame]:
     """Read a table in frames of `rows` rows, or in one.
 
     With `header=None` the first row is a header unless it holds a number. A column with no name is
-    labelled by its position, from 0. The index counts the rows below the header, from 1. Only an
-    empty cell is NaN. `dtype` is pandas': one type, or types by column name or position.
+    labelled by its position, from 0. The index counts the rows below the header, from 1. Only the
+    texts in `missing` are NaN. `dtype` is pandas': one type, or types by column name or position.
     """
     with open_text(path) as file:
-        sample = [file.readline(), *file.readlines(2**17)]
-        title, separator, header, names, decimal = find_layout(path, sample, header)
-        spare = len(names)  # catches a row's extra field, which pandas may drop without a word
-        file.seek(0)
-        lines = filter(str.strip, file)
-        list(islice(lines, title))
-        if header:
-            next(csv.reader(lines, delimiter=separator))
-        reader = pd.read_csv(
-            _Colons(file) if separator == UNIT else file,
-            sep=r"\s+" if separator == " " else separator,
-            quoting=csv.QUOTE_NONE if separator == UNIT else csv.QUOTE_MINIMAL,
-            skipinitialspace=True,
-            decimal=decimal,
-            names=[*names, spare],
-            index_col=False,
-            dtype=dtype,
-            keep_default_na=False,
-            na_values=[""],
-            iterator=True,
-        )
+        layout = find_layout(path, "".join([file.readline(), *file.readlines(_SAMPLE)]), header)
         last = None
-        while (frame := _next_frame(path, reader, rows)) is not None:
-            frame.index += 1
-            extra = frame.pop(spare).dropna()
-            if len(extra):
-                raise ValueError(
-                    f"{path}, row {extra.index[0]}: more fields than the {spare} of the first line"
-                )
+        for frame in _frames(path, file, layout, rows, dtype=dtype, na_values=missing):
             if frame.iloc[:, 0].hasnans:
                 frame = frame.dropna(how="all")
-            frame.attrs = {"path": str(path), "decimal": decimal}
+            frame.index += 1
+            frame.attrs = {"path": str(path), "decimal": layout.decimal}
             if len(frame):
-                last = frame.iloc[-1:, 0]
+                last = frame.iloc[-1].dropna()
                 yield frame
-        if last is None:
-            raise ValueError(f"{path} has no rows of data")
-        if re.fullmatch(r"(grand )?(totals?|sum):?", str(last.item()).strip().lower()):
-            raise ValueError(
-                f"{path}, row {last.index[0]} looks like a row of totals. "
-                "Remove it or, if it is data, move it up"
-            )
+    if last is None:
+        raise ValueError(f"{path} has no rows of data")
+    if re.fullmatch(r"(grand )?(totals?|sum):?", str(last.iloc[0]).strip().lower()):
+        raise ValueError(
+            f"{path}, row {last.name} looks like a row of totals. "
+            "Remove it or, if it is data, move it up"
+        )
 
 
 def find_column(labels: Iterable[Any], name: str, path: FilePath) -> Any:
@@ -81,60 +66,92 @@ def find_column(labels: Iterable[Any], name: str, path: FilePath) -> Any:
     found = [name] if name in named else [x for x in named if x.lower() == name.strip().lower()]
     if len(found) != 1:
         shown = ", ".join(map(repr, named[:30])) + ", …" * (len(named) > 30)
-        raise ValueError(f"{path} has no column {name!r}. Its first line names: {shown}")
+        raise ValueError(
+            f"{path} has no column {name!r}. Its first line names: {shown}{missing_header(named)}"
+        )
     return found[0]
-
-
-def to_numbers(column: pd.Series, decimal: str = ".") -> np.ndarray:
-    """A column as floats, with NaN for whatever is not a finite number."""
-    if decimal == "," and not pd.api.types.is_numeric_dtype(column):
-        swap = str.maketrans(",.", ".,")
-        column = column.map(lambda cell: cell.translate(swap) if isinstance(cell, str) else cell)
-    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    return np.where(np.isfinite(values), values, np.nan)
 
 
 def numbers(frame: pd.DataFrame, labels: Sequence[Any]) -> np.ndarray:
     """Columns of a frame from `read_table` as a float matrix, or an error naming the bad cell."""
-    decimal = frame.attrs["decimal"]
-    values = np.array([to_numbers(frame[label], decimal) for label in labels]).T
+    values = np.array([to_numbers(frame[label], frame.attrs["decimal"]) for label in labels]).T
     if np.isnan(values).any():
         i, j = divmod(int(np.isnan(values).argmax()), len(labels))
-        label, cell = labels[j], frame[labels[j]].iloc[i]
-        fault = f"{str(cell)[:40]!r} is not a finite number"
-        if re.search(r"\d", str(cell)):
-            fault += f" (write numbers like -1234{decimal}5)"
-        raise ValueError(
-            f"{frame.attrs['path']}, row {frame.index[i]}, "
-            f"column {repr(label) if isinstance(label, str) else label + 1}: "
-            + ("the value is missing" if pd.isna(cell) else fault)
-        )
+        raise ValueError(f"{frame.attrs['path']}, {not_a_number(frame[labels[j]], i)}")
     return values
 
 
-def _next_frame(path: FilePath, reader: Any, rows: int | None) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `numbers` names the odd cell
-        warnings.simplefilter("error", pd.errors.ParserWarning)
-        try:
-            return reader.read(rows)
-        except StopIteration:
-            return None
-        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-            line = re.search(r"fields in line (\d+)", str(error))
-            if "EOF inside string" in str(error):
-                raise ValueError(f"{path}: a quotation mark is never closed") from None
-            raise ValueError(
-                f"{path}, row {line[1] if line else 1}: more fields than the first line. "
-                "If a title stands above the table, remove it"
-            ) from None
+def not_a_number(column: pd.Series, position: int) -> str:
+    """Say where a cell is, and why it cannot be read."""
+    label, cell = column.name, column.iloc[position]
+    fault = (
+        "the value is missing" if pd.isna(cell) else f"{str(cell)[:40]!r} is not a finite number"
+    )
+    if re.search(r"\d", str(cell)):
+        fault += f" (write numbers like -1234{column.attrs['decimal']}5)"
+    name = repr(label) if isinstance(label, str) else label + 1
+    return f"row {column.index[position]}, column {name}: {fault}"
 
 
-class _Colons(io.TextIOBase):
-    """A text file with each "::" read as one character."""
+def _frames(
+    path: FilePath, file: TextIO, layout: Layout, rows: int | None, **options: Any
+) -> Iterator[pd.DataFrame]:
+    spare = len(layout.names)  # catches a row's extra field, which pandas may drop without a word
+    try:
+        reader = pd.read_csv(
+            _AsCsv(file, layout),
+            sep=r"\s+" if layout.separator == " " else layout.separator,
+            skiprows=layout.skip,
+            decimal=layout.decimal,
+            names=[*layout.names, spare],
+            index_col=False,
+            keep_default_na=False,
+            iterator=True,
+            **dialect(layout.separator),
+            **options,
+        )
+        while True:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # we name the odd cell
+                warnings.simplefilter("error", pd.errors.ParserWarning)
+                frame = reader.read(rows)
+            if frame.pop(spare).notna().any():
+                raise pd.errors.ParserError
+            yield frame
+    except StopIteration:
+        return
+    except (pd.errors.ParserError, pd.errors.ParserWarning):
+        raise ValueError(f"{path}{_fault(file, layout)}") from None
 
-    def __init__(self, file: TextIO) -> None:
-        self.file = file
 
-    def read(self, size: int | None = -1) -> str:
-        return (self.file.read(size or -1) + self.file.readline()).replace("::", UNIT)
+def _fault(file: TextIO, layout: Layout) -> str:
+    """Why pandas gave up, found by reading the file again. It has only these two reasons."""
+    source, width = _AsCsv(file, layout), len(layout.names)
+    lines = (line for block in iter(source.read, "") for line in io.StringIO(block))
+    rows = filter(None, islice(split_rows(lines, layout.separator), layout.skip, None))
+    with suppress(csv.Error):  # a cell too long to be one
+        for number, row in enumerate(rows, 1):
+            if any(row[width:]) or len(row) > width + 1:
+                return (
+                    f", row {number}: more fields than the {width} of the first line. "
+                    "If a title stands above the table, remove it"
+                )
+    return ": a quotation mark is never closed"
+
+
+class _AsCsv(io.TextIOBase):
+    """A file from its start, a block of whole rows at a time, as `as_csv` rewrites them."""
+
+    def __init__(self, file: TextIO, layout: Layout) -> None:
+        file.seek(0)
+        self.file, self.layout = file, layout
+
+    def read(self, size: int | None = _SAMPLE) -> str:
+        separator, width = self.layout.separator, len(self.layout.names)
+        lines = [self.file.read(size or _SAMPLE) + self.file.readline()]
+        # A quoted cell may hold line breaks, so go on to a line that surely is not inside one.
+        while separator in "\t|" and (line := self.file.readline()):
+            lines.append(line)
+            if line.count(separator) >= width - 1 and line.count('"') % 2 == 0:
+                break
+        return as_csv("".join(lines), separator, width)

@@ -1,7 +1,5 @@
 """Open a user's file as text, whatever its compression and encoding."""
 
-import bz2
-import gzip
 import io
 import lzma
 import os
@@ -13,18 +11,34 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import chardet
+import fsspec
+import pandas as pd
+from python_calamine import CalamineError
 
 FilePath = str | os.PathLike[str]
 _SAMPLE_BYTES = 2**21
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
-_DAMAGE = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_DAMAGE = (CalamineError, EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 @contextmanager
 def open_text(path: FilePath) -> Iterator[TextIO]:
-    """Open a plain, .gz, .bz2, .xz or .zip file of UTF-8, UTF-16 or Windows-1252 text."""
+    """Open a plain, .gz, .bz2, .xz or .zip file of UTF-8, UTF-16 or Windows-1252 text.
+
+    A workbook opens as its first sheet in CSV, so that one set of rules reads every table.
+    """
+    place = Path(path).expanduser().absolute()
+    if not place.exists():
+        raise FileNotFoundError(f"there is no file {place.name!r} in {place.parent}")
     try:
-        with _open_bytes(Path(path).expanduser()) as raw:
+        if place.suffix.lower() in _WORKBOOKS:
+            sheet = pd.read_excel(
+                place, header=None, dtype=object, na_filter=False, engine="calamine"
+            )
+            yield io.StringIO(sheet.to_csv(header=False, index=False), newline=None)
+            return
+        with _open_bytes(place) as raw:
             head = raw.read(_SAMPLE_BYTES)
             found = chardet.detect(head, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
             if found["encoding"] is None:
@@ -35,16 +49,15 @@ def open_text(path: FilePath) -> Iterator[TextIO]:
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not all {error.encoding} text: save it as UTF-8") from None
     except _DAMAGE as error:
-        if getattr(error, "errno", None):  # the system's own errors, such as a missing file
+        if getattr(error, "errno", None):  # the system's own errors, such as a lack of permission
             raise
         raise ValueError(f"{path} is damaged or cut short: {error}") from None
 
 
 def _open_bytes(path: Path) -> Any:
-    suffix = path.suffix.lower()
-    if suffix != ".zip":
-        openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-        return openers.get(suffix, open)(path, "rb")
+    if path.suffix.lower() != ".zip":
+        # Unlike fsspec.open, this takes no name for an address or a pattern.
+        return fsspec.core.OpenFile(fsspec.filesystem("file"), str(path), compression="infer")
     with zipfile.ZipFile(path) as archive:  # an open member outlives its archive
         names = [
             name

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hwlib.datasets.cells import is_day_first, to_dates, to_numbers
 from hwlib.datasets.splits import split
-from hwlib.datasets.tables import to_numbers
 from hwlib.datasets.text import FilePath
 from hwlib.reviews.phrases import words
 from hwlib.reviews.records import look_up
@@ -68,7 +68,8 @@ def attributes(
     }
     found |= {name: [len(re.findall(x, text)) for text in texts] for name, x in _PATTERNS.items()}
     if "date" in reviews:
-        dates = _dates(reviews["date"].map(str).str.strip())
+        written = reviews["date"].map(str).str.strip()
+        dates = to_dates(written, is_day_first(written))
         unclear = "dates that are missing, or unclear like 01/02/2024 (the reviews stay)"
         skipped[unclear] += int(dates.isna().sum())
         found["age in days"] = (dates[split(len(dates))[0]].max() - dates).dt.days
@@ -86,20 +87,6 @@ def attributes(
                 ids.map(by_id.sum()).fillna(0) if counted else ids.map(by_id.last())
             )
     return pd.DataFrame(found, dtype=float)
-
-
-def _dates(texts: pd.Series) -> pd.Series:
-    """01/02/2024 is another day in another country, so the other dates must settle the order."""
-    pairs = texts.str.extract(r"^(\d\d?)[-./](\d\d?)[-./]\d\d").astype(float)
-    day_first, month_first = ((pairs > 12) & (pairs.min(axis=1) <= 12).to_numpy()[:, None]).any()
-    numeric = pairs[0].notna()
-    # Without a year, a month and a day, the parser would make up the rest.
-    whole = texts.str.contains(r"\d\D+\d+\D+\d|\d\D+\d{4}|\d\W*[A-Za-z]{3}\W*\d|^\d{8}$")
-    options: dict[str, Any] = {"format": "mixed", "errors": "coerce", "utc": True}
-    dates = pd.to_datetime(texts.where(whole & ~numeric), **options)
-    if day_first != month_first:
-        return dates.fillna(pd.to_datetime(texts.where(numeric), dayfirst=day_first, **options))
-    return dates
 
 
 def expand(table: pd.DataFrame, size: int = 1000) -> tuple[np.ndarray, list[str]]:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hwlib.datasets.tables import find_column, read_chunks, to_numbers
+from hwlib.datasets.cells import to_numbers
+from hwlib.datasets.tables import find_column, read_chunks
 from hwlib.datasets.text import FilePath, open_text
 from hwlib.runtime import progress
 

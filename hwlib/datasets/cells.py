@@ -1,0 +1,75 @@
+"""What the text in a cell means: a number or amount, a date, or nothing."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<NA>", "n.a.", "?", ".", "-", "–"]
+CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹]|USD|EUR|GBP|CHF"
+# Anything written like a number, whichever its decimal mark: -1.5e3, $418,800, (1 200,50 €), 12%.
+AMOUNT = re.compile(
+    rf"(?P<before>(?:[-+−(\s]|{CURRENCY})*+)(?P<digits>[.,]?\d(?:[\d.,'’]|\s(?=\d))*+)"
+    rf"(?P<exponent>(?:[eE][-+]?\d+)?)(?P<after>(?:[%)\s]|{CURRENCY})*+)"
+)
+_PLAIN_OR_GROUPED = re.compile(r"(\d*|[1-9]\d{0,2}([,'’\s]\d{2,3})*[,'’\s]\d{3})(\.\d*)?")
+_SWAP_MARKS = str.maketrans(",.", ".,")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# Given less than this, such as "March" or "12:30", the parser would make up the rest.
+_DATE = (
+    rf"(?i)^\d+[-./]\d+[-./]\d+|^\d{{8}}$|^\d{{4}}-\d\d$|^\d\d?/\d{{4}}$"
+    rf"|\d\W*{_MONTH}\W*\d|{_MONTH}\W*(?:\d{{4}}|\d+\D+\d)"
+)
+
+
+def to_number(text: str, decimal: str = ".") -> float:
+    """An amount as a spreadsheet shows it, or NaN. 12% is 0.12, and (5) is -5."""
+    if re.fullmatch(rf"({CURRENCY})\s*-|-\s*({CURRENCY})", text.strip()):
+        return 0.0  # in the accounting format
+    if not (amount := AMOUNT.fullmatch(text)):
+        return np.nan
+    digits = amount["digits"].translate(_SWAP_MARKS) if decimal == "," else amount["digits"]
+    signs = re.sub(r"[^-+−()]", "", amount["before"] + amount["after"])
+    if not _PLAIN_OR_GROUPED.fullmatch(digits) or signs not in ("", "+", "-", "−", "()"):
+        return np.nan
+    size = float(re.sub(r"[^\d.]", "", digits) + amount["exponent"])
+    if "%" in amount["after"]:
+        size /= 100
+    return size if signs in ("", "+") else -size
+
+
+def to_numbers(column: pd.Series, decimal: str = ".") -> np.ndarray:
+    """A column as floats, with NaN for whatever is not a finite number or amount."""
+    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan, copy=True)
+    if not pd.api.types.is_numeric_dtype(column):
+        cells = column.to_numpy(object)
+        for i in np.flatnonzero(np.isnan(values) | (decimal == ",")):
+            if isinstance(cells[i], str):
+                values[i] = to_number(cells[i], decimal)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def is_amount(cell: Any) -> bool:
+    """Whether a cell holds a number, or text that is meant as one."""
+    return bool(AMOUNT.fullmatch(str(cell)))
+
+
+def is_day_first(texts: pd.Series) -> bool | None:
+    """Whether 01/02/2024 is in February, or None if no date among the texts settles that."""
+    first, mark, second = texts.str.extract(r"^(\d\d?)([-./])(\d\d?)[-./]\d\d").T.to_numpy()
+    first, second = first.astype(float), second.astype(float)
+    day_first = ((first > 12) & (second <= 12)).any() or (mark == ".").any()
+    month_first = ((second > 12) & (first <= 12)).any()
+    return None if day_first == month_first else bool(day_first)
+
+
+def to_dates(texts: pd.Series, day_first: bool | None) -> pd.Series:
+    """Texts as times in UTC, with NaT for one that is no date or whose order is unknown."""
+    texts = texts.where(texts.str.contains(_DATE))
+    either_way = texts.str.match(r"\d\d?[-./]\d\d?[-./]\d\d", na=False)
+    options: dict[str, Any] = {"format": "mixed", "errors": "coerce", "utc": True}
+    dates = pd.to_datetime(texts.mask(either_way), **options).dt.as_unit("us")
+    if day_first is None:
+        return dates
+    return dates.fillna(pd.to_datetime(texts.where(either_way), dayfirst=day_first, **options))

@@ -1,0 +1,208 @@
+"""How each column of a table becomes features: learnt once, and the same for new rows."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hwlib.datasets.cells import CURRENCY, MISSING, is_amount, is_day_first, to_dates, to_numbers
+from hwlib.datasets.tables import not_a_number
+
+MAX_CATEGORIES = 200  # indicators for one column; rarer categories get none
+_YES_NO = dict.fromkeys(["yes", "y", "true", "t"], 1) | dict.fromkeys(["no", "n", "false", "f"], 0)
+_MISSING = {mark.casefold() for mark in MISSING}
+_UNIT = re.compile(f"%|{CURRENCY}")
+_CODE_NAME = r"(?i:(^|[\W_])(id|zip|zipcode|postcode|(zip|postal).?code))$|[a-z](Id|ID)$"
+_COUNTER_NAME = r"(?i)^(index|row|obs|number|unnamed: 0)$|(^|[\W_])(no\.?|nr\.?|#)$"
+
+
+class Unreadable(ValueError):
+    """A cell does not fit the rest of its column."""
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """One feature from numbers, from yes and no (1 and 0) or from dates (years and a fraction).
+
+    If some were missing, `fill` stands in for them and a second feature says where.
+    """
+
+    name: str
+    kind: str = "number"
+    day_first: bool | None = None
+    fill: float = 0.0
+    n_missing: int = 0
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, f"{self.name} missing"] if self.n_missing else [self.name]
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        values = self.read(column)
+        missing = np.isnan(values)
+        return np.array([np.where(missing, self.fill, values), missing][: len(self.names)])
+
+    def read(self, column: pd.Series) -> np.ndarray:
+        """The values, with NaN for missing ones. Any other cell that has no value is an error."""
+        codes, cells = distinct(column)
+        if self.kind == "date":
+            dates = to_dates(cells.map(str), self.day_first) - pd.Timestamp(0, tz="UTC")
+            values = 1970 + (dates / pd.Timedelta(days=365.2425)).to_numpy(float)
+        else:
+            values = to_numbers(cells, column.attrs["decimal"])
+        if self.kind == "yes/no":  # a third answer, in new rows, counts as missing
+            return np.where(np.isnan(values), cells.map(_key).map(_YES_NO), values)[codes]
+        stray = np.isnan(values) & cells.notna().to_numpy()
+        if stray.any():
+            stray &= cells.to_numpy() != "None"  # how Python writes a missing number
+        if stray.any():
+            fault = not_a_number(column, int(stray[codes].argmax()))
+            if self.kind == "date":
+                fault = fault.partition(" is not a finite")[0] + " is not clearly a date"
+                fault += " (write dates like 2024-01-31)"
+            raise Unreadable(fault)
+        if self.kind == "number" and cells.dtype == object:
+            _check_units(self.name, cells[values != 0])
+        return values[codes]
+
+
+@dataclass(frozen=True)
+class Categories:
+    """An indicator for each of `levels`, which maps a category's key to its name."""
+
+    name: str
+    levels: dict[str, str]
+    n_categories: int
+    n_missing: int
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.levels.values())
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        codes, cells = distinct(column)
+        keys = cells.map(_key)
+        if not self.n_missing:
+            keys = keys.replace("", "none")  # pandas reads the category "None" as missing
+        return pd.Index(self.levels).get_indexer(keys)[codes] == np.c_[: len(self.levels)]
+
+    def __str__(self) -> str:
+        cut = f"the commonest {MAX_CATEGORIES} of " if self.n_categories > MAX_CATEGORIES else ""
+        missing = f", and {self.n_missing:,} missing" if self.n_missing else ""
+        return f"{self.name} ({cut}{self.n_categories:,}{missing})"
+
+
+def learn(column: pd.Series, keep: bool, as_categories: bool) -> Numbers | Categories | str:
+    """How to encode a column, or the reason for leaving it out."""
+    name = str(column.name)
+    codes, cells = distinct(column)
+    counts = np.bincount(codes)[cells.notna()]
+    filled = cells.dropna()
+    if filled.empty:
+        return "empty"
+    is_numeric = cells.dtype.kind in "iuf"
+    is_code = is_numeric and not keep and re.search(_CODE_NAME, name) and not (filled % 1).any()
+    coding = None if as_categories or is_code else _as_numbers(name, filled, counts)
+    if coding:
+        values = coding.read(column)
+        n_missing = int(np.isnan(values).sum())
+        return replace(coding, fill=float(np.nanmedian(values)), n_missing=n_missing)
+    categories = _categories(name, cells, codes)
+    if not (keep or as_categories) and _names_rows(categories.n_categories, counts.sum()):
+        return "identifies rows"
+    return categories if categories.levels else "never varies"
+
+
+def response(column: pd.Series) -> np.ndarray:
+    """A column of numbers, or of yes and no, with NaN where it is missing."""
+    kind = "yes/no" if _is_yes_no(distinct(column)[1].dropna()) else "number"
+    return Numbers(str(column.name), kind).read(column)
+
+
+def counts_rows(column: pd.Series) -> bool:
+    """Whether a column is a running number. A short one, like years or doses, must say so."""
+    values = column.dropna().to_numpy() if column.dtype.kind in "iuf" else np.array([])
+    if len(values) < 2 or (values % 1).any() or not column.dropna().is_unique:
+        return False
+    if re.search(_COUNTER_NAME, str(column.name)):
+        return True
+    unbroken = np.ptp(values) == len(values) - 1
+    return bool(unbroken and len(values) >= (10 if values.min() in (0, 1) else 200))
+
+
+def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Each row's place among the column's cells, and those cells: stripped, or NaN if missing.
+
+    A text that repeats is listed once, so that it is interpreted once.
+    """
+    if column.dtype.kind in "iuf":
+        return np.arange(len(column)), pd.Series(column.to_numpy(na_value=np.nan))
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    cells = (cell.strip() if isinstance(cell, str) else cell for cell in values.tolist())
+    known = [np.nan if pd.isna(x) or str(x).casefold() in _MISSING else x for x in cells]
+    return codes, pd.Series(known, dtype=object)
+
+
+def _as_numbers(name: str, cells: pd.Series, counts: np.ndarray) -> Numbers | None:
+    """The kind of number that half or more of the cells hold, if there is one."""
+    if cells.dtype.kind in "iuf":
+        return Numbers(name)
+    if _is_yes_no(cells):
+        return Numbers(name, "yes/no")
+    step = len(cells) // 1000 + 1
+    texts, weights = cells[::step].map(str), counts[::step]
+
+    def is_usual(found: pd.Series) -> bool:
+        return bool(np.average(found, weights=weights) >= 0.5 or found.mean() > 0.5)
+
+    if is_usual(to_dates(texts, day_first=True).notna() & ~texts.str.isdigit()):
+        return Numbers(name, "date", is_day_first(cells.map(str)))
+    amounts = texts.map(is_amount)
+    # Ticket and part numbers: many are all digits, and many others are not.
+    codes = texts[~amounts].str.match(r"[^\W\d].*\d")
+    are_codes = codes.sum() > max(20, len(texts) / 10)
+    return Numbers(name) if is_usual(amounts) and not are_codes else None
+
+
+def _is_yes_no(cells: pd.Series) -> bool:
+    return all(str(cell).casefold() in _YES_NO for cell in cells)
+
+
+def _check_units(name: str, cells: pd.Series) -> None:
+    """12% beside 15, or $5 beside €5, would be read on different scales."""
+    by_unit = {"".join(_UNIT.findall(x)): x for x in map(str, cells.dropna()) if x != "None"}
+    if "%" not in by_unit:
+        by_unit.pop("", None)
+    if len(by_unit) > 1:
+        first, second, *_ = by_unit.values()
+        raise Unreadable(f"column {name!r}: {first!r} and {second!r} are in different units")
+
+
+def _categories(name: str, cells: pd.Series, codes: np.ndarray) -> Categories:
+    """Spellings that differ only in letter case are one category, named by the commonest."""
+    found = pd.DataFrame({"cell": cells, "key": cells.map(_key), "rows": np.bincount(codes)})
+    found = found.sort_values("rows", ascending=False, kind="stable")
+    found = found.groupby("key").agg(cell=("cell", "first"), rows=("rows", "sum"))
+    # Of two categories, one indicator says all; of one, none does.
+    chosen = found[1:] if len(found) <= 2 else found.nlargest(MAX_CATEGORIES, "rows").sort_index()
+    levels = {
+        key: f"{name}={cell if isinstance(cell, str) else key}" if key else f"{name} missing"
+        for key, cell in chosen["cell"].items()
+    }
+    n_missing = int(found["rows"].get("", 0))
+    return Categories(name, levels, len(found) - (n_missing > 0), n_missing)
+
+
+def _names_rows(n_categories: int, n_rows: int) -> bool:
+    """Names and addresses: all different or, among more than a few, mostly so."""
+    return n_categories == n_rows > 2 or n_categories > max(20, n_rows / 2)
+
+
+def _key(cell: Any) -> str:
+    """One text for a category, however its cell was typed or parsed: 7, 7.0 and "007" agree."""
+    if pd.isna(cell):
+        return ""
+    text = " ".join(str(cell).casefold().split())
+    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", text)
