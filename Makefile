@@ -9,22 +9,24 @@ export JUPYTER_PATH := $(CURDIR)/.venv/share/jupyter
 
 .PHONY: run lab update test test-browser test-wheel bench
 
-run: .venv/installed
+run: .venv/compiled
 	$(PY) -m hwtools run $(ARGS)
 
-lab: .venv/installed
+lab: .venv/compiled
 	$(PY) -m jupyterlab --allow-root --LabApp.default_url=/lab/tree/notebooks/00_start.ipynb $(ARGS)
 
 update: .venv/installed
 	$(PY) -m hwtools update $(or $(ARGS),notebooks)
 
+# numba's cache does not tell kernels with bounds checks from those without, so they have their own.
 # nbval gets two workers only: its kernels use ports, which collide when many start at once.
-test: .venv/installed-for-tests
+test: .venv/installed-for-tests .venv/compiled
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
 	$(PY) -m mypy
 	$(PY) -m pytest -n auto --maxprocesses 8 $(ARGS)
-	$(PY) -m pytest -n 2 --dist loadscope --nbval --nbval-current-env notebooks/*.ipynb
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.venv/bounds-checked $(PY) -m pytest -n 2 -m kernels
+	$(PY) -m pytest -n 2 --dist loadscope -p tests.figures --nbval --nbval-current-env notebooks/*.ipynb
 
 test-browser: .venv/installed-for-tests
 	$(PY) -m pytest -m browser tests/test_browser.py $(ARGS)
@@ -42,6 +44,10 @@ bench: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt | .venv/bin/pip
 	$(INSTALL) -e .
+	@touch $@
+
+.venv/compiled: .venv/installed $(wildcard hwlib/*.py hwlib/*/*.py)
+	$(PY) -m hwtools compile
 	@touch $@
 
 .venv/installed-for-tests: pyproject.toml constraints.txt | .venv/bin/pip

@@ -12,19 +12,24 @@ dependencies:
   - filelock >=3.16
   - fsspec >=2024.6
   - ipykernel >=6.29
+  - ipython >=8.20
   - ipywidgets >=8.1
   - jinja2 >=3.1
   - joblib >=1.4
+  - jupyter_client >=8.6
   - jupyterlab >=4.2
+  - llvmlite >=0.44
   - matplotlib-base >=3.9
+  - nbclient >=0.10
   - nbconvert-core >=7.16.6
   - nbformat >=5.10
   - nbval >=0.11
-  - numba >=0.61
+  - numba >=0.61,<0.69
   - numpy >=2.0
   - pandas >=2.2.2
   - papermill >=2.6
   - psutil >=6.0
+  - pygments >=2.17
   - python-calamine >=0.3
   - rapidfuzz >=3.9
   - scikit-learn >=1.6
@@ -32,6 +37,7 @@ dependencies:
   - sympy >=1.13
   - threadpoolctl >=3.5
   - tqdm >=4.66
+  - traitlets >=5.14
   - pip
   - pip:
       - clevercsv >=0.8.2

@@ -142,6 +142,14 @@ def prepare(**options: Any) -> None:
     click.echo(str(prepare(**options)))
 
 
+@commands.command("compile")
+def compile_() -> None:
+    """Compile the solvers now, so that no first fit has to wait."""
+    from hwtools.compiling import compile_solvers
+
+    compile_solvers()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Return 0 for success, 1 if a notebook failed, 2 for a refusal and 130 when stopped."""
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -17,16 +17,47 @@ from hwtools.jobs import library_digest
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(path.name for path in ROOT.glob("notebooks/*.ipynb"))
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+# 3.11.2 is Debian 12's. numba sets the limits on Intel Macs and on Windows on ARM.
+SUPPORTED = {
+    "x86_64-manylinux_2_28": ["3.11.2", "3.12", "3.13", "3.14", "3.15"],
+    "aarch64-manylinux_2_28": ["3.11.2", "3.15"],
+    "x86_64-pc-windows-msvc": ["3.11.2", "3.15"],
+    "aarch64-pc-windows-msvc": ["3.14", "3.15"],
+    "aarch64-apple-darwin": ["3.11.2", "3.15"],
+    "x86_64-apple-darwin": ["3.11.2", "3.13"],
+}
 NO_CACHES = shutil.ignore_patterns("__pycache__")
 
 
-def test_conda_and_the_pins_cover_every_dependency():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    needed = project["dependencies"] + project["optional-dependencies"]["cluster"]
-    conda = re.findall(r"- (\S+?)(?:-base|-core)? (>=\S+)", (ROOT / "environment.yml").read_text())
-    assert set(needed) <= set(map("".join, conda))
-    pins = (ROOT / "constraints.txt").read_text().lower().replace("_", "-").splitlines()
-    assert {line.split(">=")[0] for line in needed} <= {line.split("==")[0] for line in pins}
+def test_conda_installs_every_dependency():
+    needed = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["cluster"]
+    listed = (ROOT / "environment.yml").read_text().replace("_", "-")
+    conda = re.findall(r"- (\S+?) (>=\S+)", re.sub(r"(matplotlib|nbconvert)-\w+", r"\1", listed))
+    assert {"".join(pair) for pair in conda if pair[0] != "python"} == set(needed)
+
+
+@pytest.mark.wheel
+@pytest.mark.parametrize(
+    ("platform", "python"),
+    [(platform, python) for platform, pythons in SUPPORTED.items() for python in pythons],
+)
+def test_every_package_is_pinned_and_has_a_wheel(platform, python):
+    resolve = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", "--all-extras"]
+    resolve += ["--constraints", "constraints.txt", "--only-binary", ":all:", "--system-certs"]
+    resolve += ["--python-version", python, "--python-platform", platform]
+    result = subprocess.run(
+        [*resolve, "--no-annotate", "--no-header"],
+        cwd=ROOT,
+        env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    pins = (ROOT / "constraints.txt").read_text().lower().replace("_", "-")
+    chosen = set(result.stdout.split())
+    assert chosen
+    assert chosen - set(re.findall(r"(?m)^[^;\s]+", pins)) == set()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses POSIX permissions")
@@ -40,6 +71,7 @@ def test_a_read_only_install_runs(tmp_path):
     home.mkdir()
     for source, target in [("hwlib", ""), ("data", "data"), ("notebooks", "notebooks")]:
         shutil.copytree(ROOT / source, site / "hwlib" / target, ignore=NO_CACHES)
+    shutil.copytree(ROOT / "hwtools", site / "hwtools", ignore=NO_CACHES)
     write_notebook(
         home / "a.ipynb",
         "",
