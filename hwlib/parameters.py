@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any, get_args, get_origin
 
@@ -17,7 +19,16 @@ class ParameterError(ValueError):
     """A parameter's value makes no sense. A notebook shows the message alone."""
 
     def _render_traceback_(self) -> list[str]:  # IPython's hook
-        return [f"{self}. Change it among the parameters above, and run all cells again."]
+        return [str(self), "Change the parameters above, and run all cells again."]
+
+
+@contextmanager
+def reading_parameters() -> Iterator[None]:
+    """A file or column that the parameters name, and a reader refuses, is a refused parameter."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise ParameterError(str(error)) from error
 
 
 def parameter(

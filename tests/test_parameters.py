@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
-from hwlib.parameters import parameter
+from hwlib import datasets
+from hwlib.parameters import ParameterError, parameter, reading_parameters
 
 
 @pytest.mark.parametrize("make", [list, tuple, np.array, pd.Series, str, lambda _: range(1, 4)])
@@ -20,8 +21,13 @@ def test_a_matrix_is_refused_by_name(kind):
         parameter("counts", np.ones((2, 2)), kind)
 
 
-def test_a_notebook_shows_a_refusal_as_one_line(capsys):
+def test_a_notebook_shows_a_refusal_with_no_traceback(capsys):
     shell = InteractiveShell(user_ns={"parameter": parameter})
     assert not shell.run_cell("parameter('lam', -1, float, 0.1, 1_000)").success
-    (line,) = capsys.readouterr().out.strip().splitlines()
-    assert line.startswith("lam must be from 0.1 to 1,000, not -1. Change it")
+    cause, _advice = capsys.readouterr().out.strip().splitlines()
+    assert cause == "lam must be from 0.1 to 1,000, not -1"
+
+
+def test_a_missing_file_is_a_refused_parameter(tmp_path):
+    with pytest.raises(ParameterError, match="houses"), reading_parameters():
+        datasets.table(tmp_path / "houses.csv", "price")

@@ -7,11 +7,14 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-from IPython.display import Markdown, display
+from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Annotation
 from numpy.typing import ArrayLike
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -139,4 +142,7 @@ def number(value: float, digits: int = 3) -> str:
 def source(*functions: Callable[..., Any]) -> None:
     """Show the code of library functions, so that the notebook reads the very lines that run."""
     code = "\n\n".join(inspect.getsource(function) for function in functions)
-    display(Markdown(f"```python\n{code}```"))
+    # JupyterLab would wrap the long lines of a Markdown listing, which spoils their indentation.
+    unwrapped = "white-space: pre; overflow-x: auto; margin: 0; color: black; background: #f8f8f8"
+    html = highlight(code, PythonLexer(), HtmlFormatter(noclasses=True, prestyles=unwrapped))
+    display({"text/html": html, "text/plain": code}, raw=True)
