@@ -121,3 +121,9 @@ def test_outside_jupyterlab_a_control_that_lacks_a_name_is_an_error(monkeypatch)
     monkeypatch.delenv("JPY_SESSION_NAME", raising=False)
     with pytest.raises(NameError), plots.needs_cells_above():
         eval("stops")
+
+
+def test_the_path_plot_highlights_the_columns_that_are_asked_for():
+    ax = plots.path(ridge.path(X[:, :30], Y, LAMS), highlight=range(20, 30))
+    assert {name.get_text() for name in ax.texts} == {f"w[{j}]" for j in range(20, 28)}
+    assert len(ax.collections[0].get_segments()) == 20

@@ -1,6 +1,7 @@
 """A path and a cross-validation, drawn against the penalty as glmnet draws them."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,17 @@ from hwlib.plots.figures import BLACK, BLUE, PALETTE, RED, figure, label_lines, 
 
 
 def path(
-    path: Path, names: Sequence[Any] | None = None, *, title: str = "", ax: Axes | None = None
+    path: Path,
+    names: Sequence[Any] | None = None,
+    *,
+    highlight: Sequence[int] | None = None,
+    title: str = "",
+    ax: Axes | None = None,
 ) -> Axes:
     """Plot every weight against the penalty, with the number of nonzero weights along the top.
 
-    The eight that lead `top` at the smallest penalty are coloured and named; the rest are grey.
+    The columns numbered in `highlight`, by default the eight that lead `top` at the smallest
+    penalty, are coloured, and the first eight are named. The rest are grey.
     After `standardize=True` the lines are standardized effects, so that units decide nothing.
     """
     n_features = path.w.shape[1]
@@ -30,8 +37,10 @@ def path(
     lams, w = path.lams[order], path.w[order]
     if path.sd is not None:
         w = w * path.sd
-    named = path[order[0]].top(len(PALETTE), range(n_features)).index
-    others = np.setdiff1d(np.flatnonzero(w.any(axis=0)), named)
+    if highlight is None:
+        highlight = path[order[0]].top(len(PALETTE), range(n_features)).index
+    named = highlight[: len(PALETTE)]
+    others = np.setdiff1d(np.flatnonzero(w.any(axis=0)), highlight)
 
     if ax is None:
         which = f"; {len(named)} of {n_features:,} are named" if len(others) else ""
@@ -41,9 +50,10 @@ def path(
     curves = [np.column_stack([lams, w[:, j]]) for j in others]
     ax.add_collection(LineCollection(curves, colors="0.8", linewidths=0.6, zorder=1))
     ax.axhline(0, color=BLACK, linewidth=0.5)
-    for j, colour in zip(named, PALETTE, strict=False):
+    for j, colour in zip(highlight, cycle(PALETTE)):
+        label = plain(names[j], 30) if j in named else None
         dot = "o" if len(lams) == 1 else ""
-        ax.plot(lams, w[:, j], color=colour, marker=dot, label=plain(names[j], 30))
+        ax.plot(lams, w[:, j], color=colour, marker=dot, label=label)
     ax.margins(x=0)
     _count_along_top(ax, lams, np.count_nonzero(w, axis=1))
     # The names stand between the lines and the y axis, which moves out to make room.
