@@ -27,7 +27,9 @@ HOMEWORKS = {  # by the start of a question's id
 
 def shown(value: Any) -> str:
     """A result, as a page shows it."""
-    return f"{value:z.4g}" if isinstance(value, float) else "" if value is None else str(value)
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:z.4g}"
+    return "" if value is None else str(value)
 
 
 def settings(parameters: dict[str, Any]) -> str:

@@ -5,11 +5,10 @@ import io
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from hwlib import plots
 from hwtools.jobs import Outcome
@@ -56,6 +55,8 @@ def _panel(ax: Axes, runs: Sequence[Outcome], result: str, name: str, others: li
 
     ax.set_xlabel(name)
     ax.grid(axis="y", color=plots.GREY, alpha=0.2)
+    if all(run.results[result] % 1 == 0 for run in runs):
+        ax.locator_params(axis="y", integer=True, min_n_ticks=1)
     if numeric:
         _tick_numbers(ax, xs)
     else:
@@ -70,7 +71,7 @@ def _tick_numbers(ax: Axes, xs: list[float]) -> None:
         ax.xaxis.set_major_formatter(lambda x, _: plots.number(x))
         ax.minorticks_off()
     elif all(x % 1 == 0 for x in xs):
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        ax.locator_params(axis="x", nbins=6, integer=True, min_n_ticks=1)
 
 
 def _tick_words(ax: Axes, words: list[str]) -> None:
@@ -79,4 +80,6 @@ def _tick_words(ax: Axes, words: list[str]) -> None:
     ax.set_xticks(words, labels)
     if len(labels) * max(map(len, labels)) > LINE_OF_TICKS:
         ax.set_xticks(words, labels, rotation=40, ha="right", rotation_mode="anchor", fontsize=8)
-        ax.figure.set_figheight(4.2)  # type: ignore[union-attr]
+        figure = cast(Figure, ax.figure)
+        width = max(figure.get_figwidth(), len(figure.axes) * (1 + len(words) / 4))
+        figure.set_size_inches(min(width, 60), 4.2)
