@@ -14,10 +14,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, sparse, special
 
-from hwlib.linear.inputs import check_new_X, check_vector, check_X
-from hwlib.linear.labels import Names
+from hwlib.linear import triangle
+from hwlib.linear.inputs import as_floats, check_new_X, check_vector, check_X, sparse_floats
+from hwlib.linear.labels import Names, check_row_order, covariance_by_name, is_pandas
+from hwlib.linear.products import as_array
+from hwlib.linear.results import ConvergenceWarning, warn
 
 MAX_SIZE = 10_000  # of a covariance that is computed here, which then takes 800 MB
+MAX_CONDITION = 1e11  # of the observations in any units, up to which 5 digits or more are right
 _BLOCK = 2**18  # entries of X worked on at a time
 
 
@@ -91,7 +95,9 @@ def posterior(
     full `noise` needs an n×n matrix. The intercept has a flat prior of density 1, so the log
     evidence of a model with one can be compared only with that of other models with one.
     """
+    check_row_order(X=X, y=y, noise=noise)
     X, names = check_X(X)
+    noise, prior = covariance_by_name("noise", noise), covariance_by_name("prior", prior, names)
     n, d = X.shape
     if d > MAX_SIZE:
         raise ValueError(f"X has {d:,} columns, over {MAX_SIZE:,}; ridge.fit gives the mean alone")
@@ -100,7 +106,7 @@ def posterior(
     origin, height = None, 0.0
     if intercept:
         # Measuring from a typical row removes large offsets, and leaves a sparse column sparse.
-        origin, height = np.median(_dense(X[:: n // 100 + 1]), axis=0), np.median(y)
+        origin, height = np.median(as_array(X[:: n // 100 + 1]), axis=0), np.median(y)
     k = d + bool(intercept)
 
     def observations(step: int) -> Iterator[Any]:
@@ -108,16 +114,15 @@ def posterior(
             yield _whiten(noise_root[rows], _append(block, y[rows] - height))
         yield _whiten(prior_root, sparse.eye_array(d, k + 1, format="csr"))
 
-    R: Any = _by_cholesky(observations(max(_BLOCK, k * k) * n // (X.size + n)), k + 1)
+    R = triangle.by_cholesky(_gram(observations(max(_BLOCK, k * k) * n // (X.size + n))))
     if R is None:
-        R = np.zeros((0, k + 1))
-        for block in observations(max(_BLOCK // k, 2 * k)):
-            R = np.linalg.qr(np.vstack([R, _dense(block)]), mode="r")
+        R = triangle.by_qr(observations(max(_BLOCK // k, 2 * k)), k + 1)
     mean = linalg.solve_triangular(R[:k, :k], R[:k, k])
     mean[d:] += height
     log_dets = _log_det(noise_root) + _log_det(prior_root) + _log_det(R[:k, :k])
     log_evidence = -((n + d - k) * np.log(2 * np.pi) + log_dets + np.sum(R[k:, k] ** 2)) / 2
     root = linalg.lapack.dtrtri(R[:k, :k].T, lower=True)[0].T  # in C order, as sparse products want
+    _warn_if_blurred(R[:k, :k], root)
     return Posterior(names, float(log_evidence), origin, mean, root)
 
 
@@ -136,7 +141,7 @@ class InverseWishart:
         return self.scale / (self.alpha - n - 1)
 
 
-def noise_posterior(residuals: ArrayLike, alpha: float, scale: ArrayLike) -> InverseWishart:
+def noise_posterior(residuals: Any, alpha: float, scale: ArrayLike) -> InverseWishart:
     """Update an inverse Wishart prior on the n×n noise covariance, for known θ.
 
     `residuals` is y - Xθ, or a matrix with one such vector in each row. `scale` is a covariance.
@@ -149,15 +154,21 @@ def noise_posterior(residuals: ArrayLike, alpha: float, scale: ArrayLike) -> Inv
         raise ValueError(f"residuals has {n:,} entries in a row, over {MAX_SIZE:,}")
     if not n - 1 < alpha < np.inf:
         raise ValueError(f"alpha must be a number above n - 1 = {n - 1}, not {alpha}")
-    draws = check_vector("residuals", np.ravel(residuals), None).reshape(-1, n)
+    if is_pandas(residuals):
+        scale = covariance_by_name("scale", scale, tuple(residuals.axes[-1]))
+    draws = check_vector("residuals", as_floats("residuals", residuals).ravel(), None).reshape(
+        -1, n
+    )
     root = _square_root("scale", scale, n)
     scale = root @ root.T if root.ndim == 2 else np.diag(root**2)
-    return InverseWishart(alpha + len(draws), scale + draws.T @ draws)
+    return InverseWishart(float(alpha) + len(draws), scale + draws.T @ draws)
 
 
 def _square_root(name: str, covariance: Any, size: int) -> np.ndarray:
     """Standard deviations for a number or a vector; the lower Cholesky factor for a matrix."""
-    C = np.asarray(_dense(covariance))
+    if sparse.issparse(covariance):
+        covariance = sparse_floats(name, covariance).toarray()
+    C = as_floats(name, covariance)
     if C.ndim < 2:
         variances = check_vector(name, np.full(size, C) if C.ndim == 0 else C, size)
         if (lowest := variances.min()) <= 0:
@@ -177,15 +188,20 @@ def _square_root(name: str, covariance: Any, size: int) -> np.ndarray:
     raise ValueError(f"{name} is not positive definite")
 
 
-def _by_cholesky(blocks: Iterator[Any], size: int) -> np.ndarray | None:
-    """The R of the blocks' QR factorization by the quick way, or None if that loses 8 digits."""
-    gram = np.zeros((size, size))
-    with np.errstate(over="ignore", invalid="ignore"):
-        for block in blocks:
-            gram += _dense(block.T @ block)
-        lengths = np.sqrt(np.diag(gram))
-        R, failed = linalg.lapack.dpotrf(gram.T, overwrite_a=True)
-        return R if not failed and linalg.lapack.dtrcon(R / lengths)[0] > 1e-4 else None
+def _gram(blocks: Iterator[Any]) -> Any:
+    with np.errstate(over="ignore", invalid="ignore"):  # QR takes over if it overflows
+        return sum(as_array(block.T @ block) for block in blocks)
+
+
+def _warn_if_blurred(R: np.ndarray, root: np.ndarray) -> None:
+    """Where columns nearly cancel, their rounding error can pass for evidence."""
+    condition = (np.abs(R).max(axis=0) * np.abs(root).max(axis=1)).max()
+    if not condition < MAX_CONDITION:
+        warn(
+            "The posterior may be inaccurate: some columns are too nearly dependent for float64. "
+            "Drop one, or narrow the prior.",
+            ConvergenceWarning,
+        )
 
 
 def _blocks(X: Any, origin: np.ndarray | None, step: int) -> Iterator[tuple[slice, Any]]:
@@ -195,7 +211,7 @@ def _blocks(X: Any, origin: np.ndarray | None, step: int) -> Iterator[tuple[slic
         rows = slice(start, start + step)
         block = X[rows]
         if block.size > 0.1 * np.prod(block.shape):  # so full that dense products are quicker
-            block = _dense(block)
+            block = as_array(block)
         if origin is not None:
             ones = np.ones(block.shape[0])
             shift = (
@@ -209,7 +225,7 @@ def _blocks(X: Any, origin: np.ndarray | None, step: int) -> Iterator[tuple[slic
 
 def _whiten(root: np.ndarray, A: Any) -> Any:
     if root.ndim == 2:
-        return linalg.solve_triangular(root, _dense(A), lower=True)
+        return linalg.solve_triangular(root, as_array(A), lower=True)
     return A * (1 / root[:, None])
 
 
@@ -217,10 +233,6 @@ def _append(A: Any, column: np.ndarray) -> Any:
     if sparse.issparse(A):
         return sparse.hstack([A, sparse.csr_array(column[:, None])], "csr")
     return np.column_stack([A, column])
-
-
-def _dense(A: Any) -> Any:
-    return A.toarray() if sparse.issparse(A) else A
 
 
 def _log_det(root: np.ndarray) -> float:

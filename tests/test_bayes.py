@@ -108,7 +108,7 @@ def test_many_blocks_of_rows_give_weighted_ridge(density, monkeypatch):
     peer = Ridge(alpha=1 / 0.3).fit(X.toarray(), y, sample_weight=1 / noise)
     post = bayes.posterior(X, y, noise, 0.3, intercept=True)
     assert_allclose(post.predict(X), peer.predict(X))
-    monkeypatch.setattr(bayes, "_by_cholesky", lambda blocks, size: None)
+    monkeypatch.setattr(bayes.triangle, "by_cholesky", lambda gram: None)
     assert_same(bayes.posterior(X, y, noise, 0.3, intercept=True), post)
 
 

@@ -10,8 +10,12 @@ from hwlib import als, bayes, check, lasso, ridge
 
 
 def spoil_lasso(patch, factor):
-    descend = lasso.Problem._descend
-    patch(lasso.Problem, "_descend", lambda self, lams, *rest: descend(self, factor * lams, *rest))
+    solve = lasso.Problem.solve
+
+    def spoilt(self, lams, *rest):
+        return dataclasses.replace(solve(self, factor * lams, *rest), lams=lams)
+
+    patch(lasso.Problem, "solve", spoilt)
 
 
 def spoil_ridge(patch, factor):
@@ -20,8 +24,8 @@ def spoil_ridge(patch, factor):
 
 
 def spoil_leave_one_out(patch, factor):
-    errors = ridge.Spectrum.leave_one_out
-    patch(ridge.Spectrum, "leave_one_out", lambda self, lams: errors(self, factor * lams))
+    errors = ridge.leave_one_out.errors
+    patch(ridge.leave_one_out, "errors", lambda spectrum, lams: errors(spectrum, factor * lams))
 
 
 def spoil_bayes(patch, factor):

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info
 
 from hwlib import lasso, ridge
 from hwlib.linear import GridEdgeWarning
-from hwlib.linear.folds import choose
+from hwlib.linear.folds import cross_validate
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::hwlib.linear.GridEdgeWarning")
 
@@ -200,11 +200,14 @@ def test_bad_input_is_named(solver, change, message):
 
 
 def test_the_one_standard_error_rule_and_the_edge_of_the_grid():
-    lams, se = np.array([8.0, 4, 2, 1]), np.full(4, 0.3)
-    result = choose(lams, np.array([5, 3.2, 3.0, 3.1]), se, partial(ridge.path, x, A))
+    def choose(*mse):
+        errors, refit = (np.array(mse), np.full(4, 0.3)), partial(ridge.path, x, A)
+        return cross_validate(np.array([8.0, 4, 2, 1]), lambda _: errors, refit, extend=False)
+
+    result = choose(5, 3.2, 3.0, 3.1)
     assert (result.lam, result.lam_1se, result.fit.lam, result.fit_1se.lam) == (2, 4, 2, 4)
     with pytest.warns(GridEdgeWarning, match="1 is the smallest"):
-        choose(lams, np.array([5, 3.2, 3.1, 3.0]), se, partial(ridge.path, x, A))
+        choose(5, 3.2, 3.1, 3.0)
 
 
 @both

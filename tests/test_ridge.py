@@ -6,9 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from hwlib import ridge, textbook
+from hwlib.linear import ConvergenceWarning
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::hwlib.linear.GridEdgeWarning")
 
@@ -40,6 +43,7 @@ def test_a_repeated_column_shares_its_weight(store, lam):
     assert (*fit.w, fit.w0) == pytest.approx((1, 1, 1))
 
 
+@pytest.mark.kernels
 def test_leave_one_out_on_four_points():
     assert ridge.cv(x, B, [0, 1, 5]).mse == pytest.approx([2.216553, 2.588620, 3.248711], abs=1e-6)
 
@@ -117,3 +121,74 @@ def test_leave_one_out_beyond_its_limits_is_refused():
     for standardize in (False, True):
         with pytest.raises(ValueError, match="pass folds=10"):
             ridge.cv(X, np.arange(20_000), [1], standardize=standardize)
+
+
+@storage
+@pytest.mark.parametrize("sentinel", [999999, 1e12, 9.97e36])
+def test_a_sentinel_is_left_out_like_any_other_row(store, sentinel):
+    X, y = np.c_[[sentinel, 1, 2, 3, 4]], [0, 3, 5, 7, 9]
+    # Without it, the line is 5/3 x + 11/6. With it, the others' errors are 4, 4/3, 4/3 and 4.
+    expected = ((5 / 3 * sentinel + 11 / 6) ** 2 + 320 / 9) / 5
+    assert ridge.cv(store(X), y, [1]).mse == pytest.approx([expected], rel=1e-9)
+
+
+@pytest.mark.parametrize("lam", [0, 1])
+def test_two_equal_rows_predict_each_other(lam):
+    assert ridge.cv([[1, 0, 0, 0]] * 2, [0, 1], [lam]).mse == pytest.approx([1])
+
+
+def test_many_rows_of_leverage_one_are_not_all_refitted(monkeypatch):
+    X, y = generate(120, 3)
+    X, lams, refits = np.c_[X, np.eye(120)[:, :40]], [0, 1e-9, 1], []
+    refit = ridge.leave_one_out._by_refitting
+    monkeypatch.setattr(ridge.leave_one_out, "REFIT_WORK", 0)
+    monkeypatch.setattr(
+        ridge.leave_one_out, "_by_refitting", lambda *row: refits.append(row) or refit(*row)
+    )
+    assert ridge.cv(X, y, lams).mse == pytest.approx(ridge.cv(X, y, lams, folds=120).mse)
+    assert len(refits) == ridge.leave_one_out.REFITS
+
+
+@storage
+@pytest.mark.parametrize("shape", [(200, 6), (20, 50)])
+def test_standardized_leave_one_out_takes_the_shortcut(monkeypatch, store, shape):
+    (X, y), lams = generate(*shape), np.geomspace(0.1, 1000, 9)
+    X *= np.geomspace(1e-3, 1e4, shape[1])
+    monkeypatch.delattr(ridge.leave_one_out, "_by_refitting")
+    monkeypatch.delattr(ridge, "fold_errors")
+    peer = make_pipeline(StandardScaler(), RidgeCV(lams, store_cv_results=True)).fit(X, y)
+    result = ridge.cv(store(X), y, lams, standardize=True)
+    assert result.mse == pytest.approx(peer[-1].cv_results_.mean(axis=0))
+    assert result.fit.predict(X) == pytest.approx(peer.predict(X))
+
+
+def beside_a_timestamp():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 30))
+    y = 3 * X[:, 1] + rng.normal(size=30)
+    X[:, 0] = (1.6e9 + rng.integers(0, 1e8, 30)) * 1e9
+    return X, y
+
+
+def test_wide_data_beside_a_timestamp():
+    X, y = beside_a_timestamp()
+    for fit in (ridge.fit(X, y, 1), ridge.path(X, y, [1, 5])[0]):
+        assert fit.objective == pytest.approx(8.680, abs=5e-4)
+        assert fit.w == pytest.approx(exact_ridge(X, y, 1), rel=1e-8, abs=0)
+
+
+def test_what_float64_cannot_settle_is_not_called_converged():
+    X, y = beside_a_timestamp()
+    X = np.c_[X[:, :3], np.nextafter(X[:, 0], np.where(y > 0, np.inf, 0))]
+    with pytest.warns(ConvergenceWarning, match="too nearly dependent for float64"):
+        fit = ridge.fit(X, y, 1)
+    assert not fit.converged and fit.gap > 0.5 * fit.objective
+
+
+def test_an_iterative_fit_claims_no_gap_that_it_has_not_proved(monkeypatch):
+    X, y = generate(40, 10)
+    direct = ridge.path(X, y, [0, 1])
+    monkeypatch.setattr(ridge.solvers, "MAX_SIDE", 0)
+    path = ridge.path(X, y, [0, 1])
+    assert path.w == pytest.approx(direct.w) and path.sweeps.all()
+    assert path.gap[0] == path.objective[0] and path.gap[1] < 1e-12

@@ -19,11 +19,12 @@ from typing import Any
 import numpy as np
 
 from hwlib.lasso.solver import Problem
+from hwlib.linear import grids
 from hwlib.linear.data import Data
-from hwlib.linear.folds import choose, fold_errors
+from hwlib.linear.folds import Errors, check_folds, cross_validate, fold_errors
 from hwlib.linear.inputs import check_count, check_number, check_vector
-from hwlib.linear.labels import per_feature
-from hwlib.linear.results import CrossValidation, Fit, Path
+from hwlib.linear.labels import check_row_order, per_feature
+from hwlib.linear.results import CrossValidation, Fit, Path, holding_warnings, warn
 from hwlib.runtime import one_blas_thread
 
 __all__ = ["cv", "fit", "lambda_max", "path"]
@@ -31,6 +32,7 @@ __all__ = ["cv", "fit", "lambda_max", "path"]
 TOL = 1e-6
 MAX_SWEEPS = 100_000  # at each penalty
 MAX_LAMS = 100_000
+MAX_GRIDS = 5  # tried for a default path
 
 
 @one_blas_thread()
@@ -75,7 +77,7 @@ def fit(
     if w0 is not None:
         check_vector("w0", [w0], 1)
     lams = np.array([check_number("lam", lam)])
-    return _ranked(problem.solve(lams, tol, max_sweeps, start), problem, standardize)[0]
+    return _with_sd(problem.solve(lams, tol, max_sweeps, start), problem, standardize)[0]
 
 
 @one_blas_thread()
@@ -95,14 +97,17 @@ def path(
     """Solve at each of `lams`, in any order, starting each fit from the next larger penalty's.
 
     The default is `n_lams` penalties that fall geometrically from `lambda_max` to `ratio` times
-    it. `ratio` is by default 0.001, or 0.01 with more features than rows.
+    it. `ratio` is by default 0.001, or 0.01 with more features than rows, and smaller if
+    features that matter would still be held back there, as in columns of mixed units.
     """
     data = Data.checked(X, y, sample_weight)
     penalty_weights = per_feature("penalty_weights", penalty_weights, data.names)
     problem = Problem(data, intercept, standardize, penalty_weights)
-    return _ranked(
-        problem.solve(_grid(problem, lams, n_lams, ratio), tol, max_sweeps), problem, standardize
-    )
+    if lams is None and ratio is None:
+        fits = _default_path(problem, penalty_weights, n_lams, tol, max_sweeps)
+    else:
+        fits = problem.solve(_grid(problem, lams, n_lams, ratio), tol, max_sweeps)
+    return _with_sd(fits, problem, standardize)
 
 
 @one_blas_thread()
@@ -123,38 +128,64 @@ def cv(
 ) -> CrossValidation:
     """Choose among the penalties of `path` by held-out error, and fit all rows at the best.
 
-    `folds` is a count (rows are shuffled by `seed`) or a scikit-learn splitter. The squared
-    error is a sum, so each fold's penalty is scaled by its share of the rows, as in glmnet.
-    Each fold is standardized by its own training rows.
+    `folds` is a count (rows are shuffled by `seed`), a label for each row or a scikit-learn
+    splitter. The squared error is a sum, so each fold's penalty is scaled by its share of the
+    rows, as in glmnet. Each fold is standardized by its own training rows. The default grid goes
+    on past `n_lams` penalties if the error is still falling.
     """
+    check_row_order(X=X, y=y, folds=folds)
     data = Data.checked(X, y, sample_weight)
     penalty_weights = per_feature("penalty_weights", penalty_weights, data.names)
     whole = Problem(data, intercept, standardize, penalty_weights)
-    lams = _grid(whole, lams, n_lams, ratio)
+    splits = check_folds(data, folds, seed)
+    pilot = None
+    if lams is None and ratio is None:
+        with holding_warnings([]):
+            pilot = _default_path(whole, penalty_weights, n_lams, tol, max_sweeps)
 
-    def solve(train: Data) -> Path:
-        problem = Problem(train, intercept, standardize, penalty_weights)
-        return problem.solve(lams * train.total / data.total, tol, max_sweeps)
+    def errors(lams: np.ndarray) -> Errors:
+        def fit_fold(train: Data) -> Path:
+            problem = Problem(train, intercept, standardize, penalty_weights)
+            return problem.solve(lams * train.total / data.total, tol, max_sweeps)
 
-    mse, se = fold_errors(data, folds, seed, solve)
-    return choose(
-        lams, mse, se, lambda best: _ranked(whole.solve(best, tol, max_sweeps), whole, standardize)
-    )
+        return fold_errors(data, splits, fit_fold)
+
+    def refit(lams: np.ndarray) -> Path:
+        start = None if pilot is None else pilot.w[np.abs(pilot.lams - lams.max()).argmin()]
+        return _with_sd(whole.solve(lams, tol, max_sweeps, start), whole, standardize)
+
+    grid = _grid(whole, lams, n_lams, ratio) if pilot is None else pilot.lams
+    return cross_validate(grid, errors, refit, extend=pilot is not None)
 
 
-def _ranked(path: Path, problem: Problem, standardize: bool) -> Path:
-    return replace(path, sd=1 / problem.design.scale) if standardize else path
-
-
-def _grid(problem: Problem, lams: Any, n_lams: int, ratio: float | None) -> np.ndarray:
+def _grid(problem: Problem, lams: Any, n_lams: int, ratio: Any) -> np.ndarray:
     if lams is not None:
         return check_vector("lams", lams, None, nonnegative=True).copy()
-    if ratio is None:
-        ratio = (
-            1e-2 if problem.design.d > max(problem.design.n, problem.design.data.total) else 1e-3
-        )
     if not 0 < check_number("ratio", ratio) <= 1:
         raise ValueError(f"ratio must be above 0 and at most 1, not {ratio}")
     steps = np.linspace(0, 1, check_count("n_lams", n_lams, 1, MAX_LAMS))
     # If lambda_max is 0, every penalty gives w = 0 and any grid will do.
-    return (problem.lambda_max or 1.0) * ratio**steps
+    return (problem.lambda_max or 1.0) * float(ratio) ** steps
+
+
+def _default_path(
+    problem: Problem, penalty_weights: Any, n_lams: int, tol: float, max_sweeps: int
+) -> Path:
+    """Solve on the usual grid, then on a longer one for as long as signal is held back."""
+    design = problem.design
+    p = np.ones(design.d) if penalty_weights is None else np.ravel(penalty_weights).astype(float)
+    ratio = usual = 1e-2 if design.d > grids.counted_rows(design) else 1e-3
+    for _ in range(MAX_GRIDS):
+        with holding_warnings([]) as held:
+            path = problem.solve(_grid(problem, None, n_lams, ratio), tol, max_sweeps)
+        end = grids.lasso_end(design, path[-1], p, usual)
+        if end >= path.lams[-1] or n_lams == 1:
+            break
+        ratio = end / path.lams[0]
+    for message, category in held:
+        warn(message, category)
+    return path
+
+
+def _with_sd(path: Path, problem: Problem, standardize: bool) -> Path:
+    return replace(path, sd=1 / problem.design.scale) if standardize else path

@@ -19,8 +19,7 @@ def by_name(name: str, values: Any, names: Names) -> Any:
         return values
     is_table = hasattr(values, "columns")
     labels = tuple(values.columns if is_table else values.index)
-    numbered = labels == tuple(range(len(labels))) and set(labels).isdisjoint(names)
-    if labels == names or (numbered and not is_table):
+    if labels == names or (not is_table and _merely_numbered(labels, names)):
         return values
     found, part = Counter(labels), "column" if is_table else "entry"
     for label, count in Counter(names).items():
@@ -36,6 +35,21 @@ def per_feature(name: str, values: Any, names: Names) -> Any:
     if is_pandas(values) and values.shape[1:] == (1,):
         values = values.iloc[:, 0]
     return by_name(name, values, names)
+
+
+def covariance_by_name(name: str, values: Any, names: Names = None) -> Any:
+    """Variances in the order of `names`, or a matrix with both its rows and its columns so."""
+    if not is_pandas(values) or values.ndim == 1:
+        return by_name(name, values, names)
+    if set(values.columns) != set(values.index):
+        return values  # a covariance's two sides name the same things, so these are not names
+    if names is None or _merely_numbered(tuple(values.index), names):
+        names = tuple(values.index)
+    return by_name(name, by_name(name, values, names).T, names).T
+
+
+def _merely_numbered(labels: tuple[Any, ...], names: tuple[Any, ...]) -> bool:
+    return labels == tuple(range(len(labels))) and set(labels).isdisjoint(names)
 
 
 def check_row_order(**arguments: Any) -> None:

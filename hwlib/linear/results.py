@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _NOT_THE_USERS = {"hwlib", "contextlib", "sklearn", "joblib"}
 _thread = threading.local()
+Held = list[tuple[str, type[Warning]]]
 
 
 class ConvergenceWarning(UserWarning):
@@ -168,13 +169,13 @@ def warn(message: str, category: type[Warning]) -> None:
 
 
 @contextmanager
-def holding_warnings(held: list[tuple[str, type[Warning]]]) -> Iterator[None]:
+def holding_warnings(held: Held) -> Iterator[Held]:
     """Send this thread's `warn`ings to a list, since a helper thread has no line of the user's."""
-    _thread.held = held
+    outer, _thread.held = getattr(_thread, "held", None), held
     try:
-        yield
+        yield held
     finally:
-        _thread.held = None
+        _thread.held = outer
 
 
 def warn_unless_converged(path: Path, advice: str) -> Path:

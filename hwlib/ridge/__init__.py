@@ -6,23 +6,26 @@
 - `standardize=True` penalizes the weights of columns scaled to unit variance (to unit mean square
   without an intercept). `w` and `w0` are still in the data's own units.
 - `sample_weight` multiplies each row's squared residual.
+
+To see how it is solved, read `solvers`, then `spectrum`, then `leave_one_out`.
 """
 
 from typing import Any
 
 import numpy as np
 
+from hwlib.linear import grids
 from hwlib.linear.data import Data
 from hwlib.linear.design import Design
-from hwlib.linear.folds import choose, fold_errors
+from hwlib.linear.folds import Errors, check_folds, cross_validate, fold_errors
 from hwlib.linear.inputs import check_number, check_vector
+from hwlib.linear.labels import check_row_order
 from hwlib.linear.results import CrossValidation, Fit, Path, warn_unless_converged
+from hwlib.ridge import leave_one_out
 from hwlib.ridge.solvers import solve
-from hwlib.ridge.spectrum import Spectrum
+from hwlib.ridge.spectrum import Spectrum, decompose
 
 __all__ = ["cv", "fit", "path"]
-
-MAX_REFIT_WORK = 1e12  # n² d min(n, d), for leave-one-out with standardize=True
 
 
 def fit(
@@ -63,52 +66,51 @@ def cv(
 ) -> CrossValidation:
     """Choose among `lams` by held-out error, and fit all rows at the best.
 
-    `folds=None` is exact leave-one-out, at about the cost of one fit. Otherwise it is a count
-    (rows are shuffled by `seed`) or a scikit-learn splitter. Each fold uses `lams` as they are,
-    like scikit-learn's RidgeCV, and is standardized by its own training rows.
+    `folds=None` is exact leave-one-out, at about the cost of one fit. It standardizes by all the
+    rows, like a StandardScaler before RidgeCV. Otherwise `folds` is a count (rows are shuffled by
+    `seed`), a label for each row or a scikit-learn splitter, and each fold is standardized by its
+    own training rows. Each uses `lams` as they are, like RidgeCV.
     """
+    check_row_order(X=X, y=y, folds=folds)
     data = Data.checked(X, y, sample_weight)
-    design = Design(data, intercept, standardize)
-    lams, spectrum, n, d = _grid(design, lams), None, design.n, design.d
-    if n < 2:
+    design, spectrum = Design(data, intercept, standardize), None
+    if design.n < 2:
         raise ValueError("X needs at least 2 rows for cross-validation")
-    if folds is None and not standardize:
-        spectrum = Spectrum(design, lams.min())
-        mse, se = spectrum.leave_one_out(lams)
-    else:
-        if folds is None and n * n * d * min(n, d) > MAX_REFIT_WORK:
-            raise ValueError(
-                f"Leave-one-out with standardize=True would refit {n:,} times: pass folds=10"
-            )
-        mse, se = fold_errors(
-            data,
-            len(data.y) if folds is None else folds,
-            seed,
-            lambda train: _path(Design(train, intercept, standardize), standardize, lams),
-        )
-    return choose(lams, mse, se, lambda best: _path(design, standardize, best, spectrum))
+    splits = None if folds is None else check_folds(data, folds, seed)
+
+    def errors(lams: np.ndarray) -> Errors:
+        nonlocal spectrum
+        if splits is None:
+            spectrum = decompose(design, lams.min())
+            return leave_one_out.errors(spectrum, lams)
+
+        def fit_fold(train: Data) -> Path:
+            return _path(Design(train, intercept, standardize), standardize, lams)
+
+        return fold_errors(data, splits, fit_fold)
+
+    def refit(lams: np.ndarray) -> Path:
+        return _path(design, standardize, lams, spectrum)
+
+    return cross_validate(_grid(design, lams), errors, refit, extend=lams is None)
 
 
 def _grid(design: Design, lams: Any) -> np.ndarray:
+    """A column is shrunk by half where lam is its squared length, so the default spans those."""
     if lams is not None:
         return check_vector("lams", lams, None, nonnegative=True).copy()
     norms = design.norms[design.alive] if design.alive.any() else np.ones(1)
-    return np.geomspace(100 * norms.sum(), 1e-4 * np.median(norms), 100)
+    end = min(1e-4 * np.median(norms), 1e-3 * norms.min())
+    return np.geomspace(100 * norms.sum(), grids.ridge_end(design, end), 100)
 
 
 def _path(
     design: Design, standardize: bool, lams: np.ndarray, spectrum: Spectrum | None = None
 ) -> Path:
-    W, objective, gap, sweeps, converged = solve(design, lams, spectrum)
+    W, objective, gap, steps, converged = solve(design, lams, spectrum)
+    sd = 1 / design.scale if standardize else None
     result = Path(
-        "Ridge",
-        lams,
-        *design.restore(W),
-        objective,
-        gap,
-        sweeps,
-        converged,
-        design.data.names,
-        1 / design.scale if standardize else None,
+        "Ridge", lams, *design.restore(W), objective, gap, steps, converged, design.data.names, sd
     )
-    return warn_unless_converged(result, "A larger lam makes the problem better conditioned.")
+    advice = "Some columns are too nearly dependent for float64: drop one, or raise lam."
+    return warn_unless_converged(result, advice)

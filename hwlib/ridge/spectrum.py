@@ -4,22 +4,61 @@ The weights are V S/(S² + lam) U'y: the fit shrinks y's part along u_j by s_j²
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
+from hwlib.linear import triangle
 from hwlib.linear.design import EPS, Design
 from hwlib.linear.products import as_array
-from hwlib.runtime import each_block, kernel
+from hwlib.ridge.svd import svd_in_any_units
 
 MAX_SIDE = 12_000  # of min(n, d): the decomposition takes its cube in time, its square in memory
-MAX_DENSE = 2**22  # entries of a sparse matrix that may be held dense at one time
-# A Gram matrix squares the condition number. Up to this, its solutions keep 8 digits or more.
-MAX_CONDITION = 1e8
+MAX_DENSE = 2**25  # entries of a wide sparse matrix that may be made dense
 
 
 class TooLarge(ValueError):
     """The data are beyond a decomposition; an iterative solver can still fit them."""
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """A design's decomposition. One of U and V may be missing: a product with Z gives it."""
+
+    design: Design
+    squares: np.ndarray  # S²
+    Uy: np.ndarray
+    condition: np.ndarray  # how many times EPS is the error in each column of U
+    power: int  # of that, for the relative error in S²: 2 after a Gram matrix, and otherwise 1
+    complete: bool  # whether U and the offset are known to span every possible y
+    U: np.ndarray | None = None
+    V: np.ndarray | None = None
+    hidden: float = 0.0  # the largest singular value that may have been taken for rounding error
+
+    def weights(self, lams: np.ndarray) -> np.ndarray:
+        """A row of weights for each penalty."""
+        dual = self.Uy / (self.squares + lams[:, None])
+        if self.V is not None:
+            return dual * np.sqrt(self.squares) @ self.V.T
+        assert self.U is not None
+        return self.design.correlate(dual @ self.U.T)
+
+    def doubt(self, lams: np.ndarray) -> np.ndarray:
+        """The share of the objective that a hidden direction could take off.
+
+        At lam = 0, columns that are dependent to within rounding error are meant to count as such.
+        """
+        resistance = lams + (self.squares.min(initial=np.inf) if self.complete else 0)
+        share = np.zeros(len(lams))
+        return np.divide(self.hidden**2, self.hidden**2 + resistance, out=share, where=lams > 0)
+
+    def by_rows(self) -> Callable[[slice], np.ndarray]:
+        """A function that gives some rows of U."""
+        if self.U is not None:
+            return self.U.__getitem__
+        rows_of_Z, to_U = self.design.by_rows(), self.V / np.sqrt(self.squares)
+        return lambda rows: rows_of_Z(rows) @ to_U
 
 
 def smaller_gram(design: Design) -> np.ndarray:
@@ -31,130 +70,65 @@ def smaller_gram(design: Design) -> np.ndarray:
     return K - K @ design.U @ design.U.T
 
 
-class Spectrum:
-    """The decomposition of a design, accurate for penalties from `least_lam` up.
-
-    Only the smaller of U and V is stored, where the other can be had from it by a product with Z.
-    """
-
-    def __init__(self, design: Design, least_lam: float) -> None:
-        if min(design.n, design.d) > MAX_SIDE:
-            raise TooLarge(
-                f"Leave-one-out needs at most {MAX_SIDE:,} rows or columns: pass folds=10"
-            )
-        self.design, tall = design, design.n > design.d
-        G, skipped = smaller_gram(design), 0
-        if not tall:  # the offset's direction is not part of Z: sort it first, and skip it
-            G -= (np.trace(G) / len(G) or 1.0) * design.U @ design.U.T
-            skipped = design.U.shape[1]
-        squares, vectors = np.linalg.eigh(G)
-        squares, vectors = squares[skipped:], vectors[:, skipped:]
-        self.U: np.ndarray | None = None
-        self.V: np.ndarray | None = None
-        if squares.size and squares[0] + least_lam <= squares[-1] / MAX_CONDITION:
-            self._decompose_stably()
-        else:
-            kept = squares > EPS * squares.max(initial=0)
-            self.squares, vectors = squares[kept], vectors[:, kept]
-            if tall:
-                self.V, self.Uy = vectors, design.Zy @ vectors / np.sqrt(self.squares)
-            else:
-                self.U, self.Uy = vectors, design.y @ vectors
-
-    def _decompose_stably(self) -> None:
-        """Work on Z itself, or on the triangle of its QR decomposition if it is tall."""
-        design = self.design
-        if design.n > design.d:
-            R = np.zeros((0, design.d + 1))
-            rows_of_Z, height = design.by_rows(), max(4096, 4 * design.d)
-            for rows in (slice(top, top + height) for top in range(0, design.n, height)):
-                block = np.column_stack([rows_of_Z(rows), design.y[rows]])
-                R = np.asarray(np.linalg.qr(np.vstack([R, block]), mode="r"))
-            U, s, self.V = _svd_in_any_units(R[:, :-1], design)
-            self.Uy = R[:, -1] @ U
-        elif sparse.issparse(design.A) and design.n * design.d > MAX_DENSE:
-            raise TooLarge("X is too close to singular for the smallest of lams: pass folds=10")
-        else:
-            self.U, s, self.V = _svd_in_any_units(design.dense(), design)
-            self.Uy = design.y @ self.U
-        self.squares = s**2
-
-    def weights(self, lams: np.ndarray) -> np.ndarray:
-        """A row of weights for each penalty."""
-        dual = self.Uy / (self.squares + lams[:, None])
-        if self.V is not None:
-            return dual * np.sqrt(self.squares) @ self.V.T
-        assert self.U is not None
-        return self.design.correlate(dual @ self.U.T)
-
-    def leave_one_out(self, lams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean squared error and its standard error, at each penalty.
-
-        Row i's error when it is left out is its residual divided by 1 - h_i, where h_i is its
-        leverage. Both have a part outside U's span, and a part that the penalty leaves unfitted.
-        """
-        design = self.design
-        # At lam = 0 a row that is fitted exactly gives 0/0. A negligible lam gives the limit.
-        lams = np.maximum(lams, EPS**2 * self.squares.min(initial=1.0))
-        unfitted = lams / (self.squares[:, None] + lams)
-        unit = np.sqrt(design.y @ design.y / design.data.total) or 1.0  # keeps 4th powers in range
-        residual_of_U = self.Uy[:, None] / unit * unfitted
-        rows_of_U = self._by_rows()
-
-        def moments(rows: slice) -> np.ndarray:
-            U = rows_of_U(rows)
-            errors, missed, leverages = U @ residual_of_U, design.y[rows] - U @ self.Uy, U * U
-            outside = 1 - (design.U[rows] ** 2).sum(axis=1) - np.einsum("ij->i", leverages)
-            missed[outside < 1e-10] = outside[outside < 1e-10] = 0
-            sums = np.zeros((2, len(lams)))
-            _add_moments(
-                errors, missed / unit, leverages @ unfitted, outside, design.root[rows], sums
-            )
-            return sums
-
-        sums = each_block(moments, [slice(top, top + 512) for top in range(0, design.n, 512)])
-        mse, fourth = np.sum(sums, axis=0) / design.data.total
-        return unit**2 * mse, unit**2 * np.sqrt(np.maximum(fourth - mse**2, 0) / (design.n - 1))
-
-    def _by_rows(self) -> Callable[[slice], np.ndarray]:
-        if self.U is not None:
-            return self.U.__getitem__
-        rows_of_Z, to_U = self.design.by_rows(), self.V / np.sqrt(self.squares)
-        return lambda rows: rows_of_Z(rows) @ to_U
+def decompose(design: Design, least_lam: float) -> Spectrum:
+    """By the quickest route that is accurate for penalties from `least_lam` up."""
+    if min(design.n, design.d) > MAX_SIDE:
+        raise TooLarge(f"Leave-one-out needs at most {MAX_SIDE:,} rows or columns: pass folds=10")
+    G = smaller_gram(design)
+    if spectrum := _by_eigenvectors(design, G, least_lam):
+        return spectrum
+    return _of_triangle(design, G) if design.n > design.d else _of_wide(design)
 
 
-@kernel
-def _add_moments(
-    residuals: np.ndarray,
-    missed: np.ndarray,
-    slack: np.ndarray,
-    outside: np.ndarray,
-    root: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """Add up the left-out errors' weighted squares and fourth powers, for each penalty."""
-    for i in range(len(residuals)):
-        residual, gap, weight = missed[i], outside[i], root[i] ** -2
-        for k in range(sums.shape[1]):
-            square = ((residuals[i, k] + residual) / (slack[i, k] + gap)) ** 2
-            sums[0, k] += square
-            sums[1, k] += square * square * weight
+def _by_eigenvectors(design: Design, G: np.ndarray, least_lam: float) -> Spectrum | None:
+    """The Gram matrix's eigenvalues are S², each with an error of EPS times the largest."""
+    tall, skipped = design.n > design.d, 0
+    if not tall:  # the offset's direction is not part of Z: sort it first, and skip it
+        G -= (design.raw_norms.sum() / len(G) or 1.0) * design.U @ design.U.T
+        skipped = design.U.shape[1]
+    squares, vectors = np.linalg.eigh(G)
+    squares, vectors = np.maximum(squares[skipped:], 0), vectors[:, skipped:]
+    largest = max(squares.max(initial=0), np.sum(design.M**2))  # centring's errors count too
+    if squares.min(initial=np.inf) + least_lam <= largest / triangle.MAX_CONDITION:
+        return None
+    if not tall:
+        return Spectrum(
+            design, squares, design.y @ vectors, np.ones(len(squares)), 2, True, U=vectors
+        )
+    largest = largest or least_lam
+    squares = np.maximum(squares, EPS * largest)  # nothing beside least_lam, but safe to divide by
+    Uy = design.Zy @ vectors / np.sqrt(squares)
+    return Spectrum(design, squares, Uy, np.sqrt(largest / squares), 2, False, V=vectors)
 
 
-def _svd_in_any_units(Z: np.ndarray, design: Design) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """U, s and V less the directions that are only rounding error, in whatever units."""
+def _of_triangle(design: Design, G: np.ndarray) -> Spectrum:
+    """Tall data have the S and V of their triangle R. y goes along as a last column."""
+    kept = np.append(design.alive, True)
+    bordered = np.block([[G, design.Zy[:, None]], [design.Zy, design.y @ design.y]])
+    centring = np.append(design.raw_norms - design.norms, 0)
+    R, power = triangle.by_cholesky(bordered[np.ix_(kept, kept)], centring[kept]), 2
+    if R is None:
+        rows_of_Z, height = design.by_rows(), max(4096, 4 * design.d)
+        bands = (slice(top, top + height) for top in range(0, design.n, height))
+        blocks = (np.column_stack([rows_of_Z(rows), design.y[rows]])[:, kept] for rows in bands)
+        R, power = triangle.by_qr(blocks, kept.sum()), 1
+    return replace(_by_svd(design, R[:, :-1], R[:, -1], power), U=None)  # that U is R's
+
+
+def _of_wide(design: Design) -> Spectrum:
+    if sparse.issparse(design.A) and design.n * design.d > MAX_DENSE:
+        raise TooLarge("X is too close to singular for the smallest of lams: pass folds=10")
+    return _by_svd(design, design.dense()[:, design.alive], design.y, power=1)
+
+
+def _by_svd(design: Design, Z: np.ndarray, y: np.ndarray, power: int) -> Spectrum:
+    """From the live columns, or their triangle."""
     lengths = np.sqrt(design.raw_norms[design.alive])
-    U, s, Vt = np.linalg.svd(Z[:, design.alive] / lengths, full_matrices=False)
-    rank = np.sum(s > 4 * EPS * max(design.d, np.sqrt(design.n)) * s.max(initial=1))
-    core, V = (s[:rank, None] * Vt[:rank] * lengths).T, np.zeros((design.d, rank))
-    if rank == 0 or lengths.max() < 1e4 * lengths.min():
-        V[design.alive], s, Ut = np.linalg.svd(core, full_matrices=False)
-        return U[:, :rank] @ Ut.T, s, V
-    # Jacobi's method is slower, but keeps the small singular values of a badly scaled matrix.
-    # It takes no wide matrix, and does best when the scales belong to the columns.
-    square = rank == len(core)
-    s, left, right, work, _, _ = linalg.lapack.dgejsv(
-        core.T if square else core, joba=2, jobr=0, jobp=0
-    )
-    rotation, V[design.alive] = (left, right) if square else (right, left)
-    return U[:, :rank] @ rotation, s * work[0] / work[1], V
+    noise = 4 * EPS * np.sqrt(design.n + design.d)
+    U, s, live_V, hidden = svd_in_any_units(Z, lengths, noise)
+    V = np.zeros((design.d, len(s)))
+    V[design.alive] = live_V
+    # How far the columns cancel each other to make each direction, and so magnify their errors.
+    condition = np.linalg.norm(lengths[:, None] * live_V, axis=0) / s
+    complete = len(s) + design.U.shape[1] >= design.n
+    return Spectrum(design, s**2, y @ U, condition, power, complete, U, V, hidden)
