@@ -1,14 +1,18 @@
-"""`hwlib sweep` beside a shell loop over papermill, on the same grid."""
+"""`hwlib sweep` beside papermill on every core, on the same grid."""
 
-import shlex
+import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from joblib import cpu_count
+
 from benchmarks.timing import best_of
 from hwtools.jobs import SHIPPED
+from hwtools.launch import THREAD_LIMITS
 
 GRIDS = [
     ("01_probability", "seed", [0, 1, 2, 3, 4, 5, 6, 7]),
@@ -18,26 +22,44 @@ GRIDS = [
 
 def race() -> list[dict[str, Any]]:
     """Time whole commands, each into an empty folder, after one run has compiled the kernels."""
-    python = shlex.quote(sys.executable)
     rows = []
     for notebook, name, values in GRIDS:
-        path = shlex.quote(str(SHIPPED / f"{notebook}.ipynb"))
-        words = list(map(str, values))
-        commands = {
-            "hwlib": f"{python} -m hwtools sweep {path} -g {name} {','.join(words)}",
-            "papermill loop": f"for v in {' '.join(words)}; do "
-            f"{python} -m papermill {path} $v.ipynb -p {name} $v || exit; done",
+        path, words = str(SHIPPED / f"{notebook}.ipynb"), list(map(str, values))
+        _python("hwtools", "run", path)
+        entrants = {
+            "hwlib": partial(_python, "hwtools", "sweep", path, "-g", name, ",".join(words)),
+            "papermill on every core": partial(_papermill, path, name, words),
         }
-        _seconds(f"{python} -m hwtools run {path}")
         workload = f"{notebook}, {len(values)} runs"
         rows += [
-            {"work": "Sweep", "workload": workload, "solver": solver, "seconds": _seconds(command)}
-            for solver, command in commands.items()
+            {
+                "work": "Sweep",
+                "workload": workload,
+                "solver": solver,
+                "seconds": best_of(1, call)[0],
+            }
+            for solver, call in entrants.items()
         ]
     return rows
 
 
-def _seconds(command: str) -> float:
+def _papermill(path: str, name: str, values: list[str]) -> None:
+    """As under `xargs -P`: one thread to a run, no progress bar, and no saving between cells."""
+    command = [
+        "papermill",
+        path,
+        "out.ipynb",
+        "--no-progress-bar",
+        "--no-request-save-on-cell-execute",
+    ]
+    one_thread = dict.fromkeys(THREAD_LIMITS, "1")
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        list(pool.map(lambda value: _python(*command, "-p", name, value, **one_thread), values))
+
+
+def _python(module: str, *arguments: str, **environment: str) -> None:
+    command = [sys.executable, "-m", module, *arguments]
     with tempfile.TemporaryDirectory() as folder:
-        run = partial(subprocess.run, shell=True, cwd=folder, check=True, capture_output=True)
-        return best_of(1, partial(run, command))[0]
+        subprocess.run(
+            command, cwd=folder, env=os.environ | environment, check=True, capture_output=True
+        )

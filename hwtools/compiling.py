@@ -24,11 +24,11 @@ def _regression() -> None:
     rng = np.random.default_rng(0)
     for n, d in SHAPES:
         dense = rng.normal(size=(n, d)) * (rng.random((n, d)) < 0.2)
-        y = dense[:, :4].sum(axis=1) + rng.normal(scale=0.1, size=n)
+        y = dense[:, :4].sum(axis=1) + rng.normal(size=n)
         for X in (dense, sparse.csc_array(dense)):
             for solver in (lasso, ridge):
                 solver.fit(X, y, 1.0)
-                solver.cv(X, y)
+                solver.path(X, y)
 
 
 def _recommender() -> None:
