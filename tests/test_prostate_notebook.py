@@ -1,5 +1,6 @@
 """Notebook 09 on tables other than its own."""
 
+import re
 from importlib.resources import files
 
 import numpy as np
@@ -26,6 +27,20 @@ def test_a_users_table_keeps_its_names_and_gets_no_prostate_claims(tmp_path):
     assert all(name in text for name in names)
     assert "✓ 15 rows train the model" in text
     assert not any(word in text for word in ["lpsa", "patient", "homework", "Figure"])
+
+
+def test_the_findings_come_from_the_result(tmp_path):
+    rng = np.random.default_rng(0)
+    area, town = rng.uniform(50, 250, 200), rng.choice(["Ayr", "Bath", "Cork"], 200)
+    price = 2000 * area + 50_000 * (town == "Bath") + rng.normal(0, 30_000, 200)
+    table = pd.DataFrame({"area": area, "town": town, "tax": price / 100, "price": price})
+    table.assign(price=table["price"].map("${:,.0f}".format)).to_excel(tmp_path / "houses.xlsx")
+    text = printed(tmp_path, data_path=str(tmp_path / "houses.xlsx"), target="price", drop="tax")
+    text = " ".join(text.split())
+    rmse = re.search(r"misses price by ([\d,]+) \(RMSE\)", text)[1]
+    assert 25_000 < int(rmse.replace(",", "")) < 35_000
+    assert "town=Bath" in text and re.search(r"explains 9\d% of the variance", text)
+    assert not any(words in text for words in ["negative", "too low", "e+0", "tax"])
 
 
 def test_the_books_layout_gives_the_homeworks_figures_and_the_books_table(tmp_path, outside_file):
