@@ -3,23 +3,30 @@
 import os
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
 # Sums may be reordered, so that they vectorize. NaN and infinity keep their meaning.
 _FASTMATH = {"reassoc", "contract", "nsz"}
-_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": _FASTMATH,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 _blas_lock, _blas_users = threading.Lock(), 0
 _blas_limit: Any = None
-_helper = threading.local()
+# Within `each_block`, the signal that its threads should stop.
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -31,57 +38,83 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inner_kernel(function: Callable[..., Any]) -> Any:
-    """Compile a small helper of a kernel without reference counting. It may not allocate."""
+    """Compile a kernel's helper, which may not allocate, without reference counting.
+
+    Counting the references to a few arrays costs more than a short column's arithmetic. numba has
+    no public switch for it, which is why pyproject.toml bounds numba's version.
+    """
     return register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
 
 
+class _CompileNotice(event.Listener):
+    """Tells a person, once, why a first fit is slow. numba is silent when it finds its cache."""
+
+    told = False
+
+    def on_start(self, compiling: Any) -> None:
+        ours = str(compiling.data["dispatcher"].__module__).startswith("hwlib.")
+        if ours and not self.told and is_watched():
+            print("Compiling hwlib for this machine: a few seconds, once only.", file=sys.stderr)
+            self.told = True
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
 def thread_count() -> int:
-    """The cores that this process may use, or NUMBA_NUM_THREADS where that is set."""
+    """The cores that a piece of work may use: one, if it is already sharing them."""
+    if _stop.get() is not None:
+        return 1
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 def each_block(work: Callable[[Any], Any], blocks: Sequence[Any]) -> list[Any]:
-    """List `work(block)` for each block, sharing several among the cores.
+    """List `work(block)` for each block, sharing the blocks between the caller and helper threads.
 
-    After an error or Ctrl-C, each thread finishes only the block that it has begun, or leaves it
-    at `stop_if_cancelled`. These are Python's threads, which survive a fork and may be started
-    from other threads; numba's may not.
+    These are Python's threads, which survive a fork and may be started from other threads;
+    numba's may not. An error or a Ctrl-C stops them all before it is raised.
     """
-    if len(blocks) == 1:
-        return [work(blocks[0])]
+    count = min(thread_count(), len(blocks))
+    if count < 2:
+        return [work(block) for block in blocks]
     results: list[Any] = [None] * len(blocks)
-    waiting, helpers = enumerate(blocks), min(thread_count(), len(blocks)) - 1
+    waiting, stop = enumerate(blocks), threading.Event()
 
-    def take_turns() -> None:
+    def take_blocks() -> None:
+        before = _stop.set(stop)
         try:
             for position, block in waiting:
+                stop_if_cancelled()
                 results[position] = work(block)
+        except CancelledError:
+            pass  # the thread that stopped this one has the error to raise
+        except BaseException:
+            stop.set()
+            raise
         finally:
-            deque(waiting, maxlen=0)
+            _stop.reset(before)
 
-    def help_out() -> None:
-        _helper.over = over
-        take_turns()
-
+    helpers = []
     with one_blas_thread():
-        if helpers < 1:
-            return [work(block) for block in blocks]
-        over, turns = threading.Event(), []
         try:
-            turns += [_pool(os.getpid()).submit(help_out) for _ in range(helpers)]
-            take_turns()
-            for turn in turns:
-                if not turn.cancel():
-                    turn.result()
+            for _ in range(count - 1):
+                helpers.append(_pool(os.getpid()).submit(take_blocks))
+            take_blocks()
+            for helper in helpers:
+                if not helper.cancel():  # one that never started has nothing to wait for
+                    helper.result()
         finally:
-            over.set()
-            wait([turn for turn in turns if not turn.cancel()])
+            stop.set()
+            wait([helper for helper in helpers if not helper.cancel()])
     return results
 
 
 def stop_if_cancelled() -> None:
     """For long loops: only the main thread hears Ctrl-C, so a helper asks if it is still wanted."""
-    if hasattr(_helper, "over") and _helper.over.is_set():
+    if (stop := _stop.get()) is not None and stop.is_set():
         raise CancelledError
 
 
@@ -118,14 +151,21 @@ def _blas() -> ThreadpoolController:
 
 
 def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
-    """A tqdm bar that appears after two seconds, in a terminal or a live notebook.
-
-    A kernel is live when its client can answer `input()`. papermill and nbval cannot, so
-    stored outputs hold no bars. HWLIB_PROGRESS=0 turns the bars off everywhere.
-    """
+    """A tqdm bar that appears after two seconds, if a person is watching."""
     from tqdm import tqdm
 
+    return tqdm(items, desc=label, delay=2, leave=False, disable=not is_watched(), **options)
+
+
+def is_watched() -> bool:
+    """Whether this is a terminal or a live notebook, unless HWLIB_PROGRESS=0 says to keep quiet.
+
+    A notebook is live when the request to run its cell says that the client can answer `input()`.
+    papermill and nbval cannot, so stored outputs hold no bars.
+    """
+    if os.environ.get("HWLIB_PROGRESS") == "0":
+        return False
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    watched = getattr(getattr(shell, "kernel", None), "_allow_stdin", False) or sys.stderr.isatty()
-    shown = watched and os.environ.get("HWLIB_PROGRESS") != "0"
-    return tqdm(items, desc=label, delay=2, leave=False, disable=not shown, **options)
+    if shell is not None and hasattr(shell, "kernel"):
+        return bool(shell.get_parent().get("content", {}).get("allow_stdin"))
+    return sys.stderr is not None and sys.stderr.isatty()

@@ -12,7 +12,7 @@ from sklearn.linear_model import Lasso, lars_path
 from threadpoolctl import threadpool_info
 
 from hwlib import lasso, textbook
-from hwlib.lasso import working_set
+from hwlib.lasso import costs
 from hwlib.linear import ConvergenceWarning
 from hwlib.runtime import thread_count
 
@@ -55,7 +55,7 @@ def assert_proved(X, y, path, tol=lasso.TOL):
         objective, gap = objective_and_gap(X, y, fit)
         assert fit.converged and fit.gap <= tol * fit.objective
         assert fit.objective == pytest.approx(objective, rel=1e-9)
-        assert fit.gap == pytest.approx(gap, abs=1e-9 * objective)
+        assert gap <= fit.gap + 1e-9 * objective  # ours also allows for rounding
 
 
 def test_lambda_max_ignores_the_level_of_y():
@@ -117,6 +117,7 @@ def test_the_gap_of_a_path_is_the_true_one(problem, tol):
     assert_proved(*problem, lasso.path(*problem, n_lams=20, ratio=1e-3, tol=tol), tol)
 
 
+@pytest.mark.kernels
 def test_the_textbook_algorithm_and_lars_agree():
     X, y = generate(50, 75)
     alphas, _, weights = lars_path(X - X.mean(0), y - y.mean(), method="lasso", alpha_min=0.01)
@@ -125,12 +126,13 @@ def test_the_textbook_algorithm_and_lars_agree():
     assert (*fit.w, fit.w0) == pytest.approx((*w, w0), abs=1e-7)
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("store", [np.asarray, np.asfortranarray, sparse.csc_array])
 @pytest.mark.parametrize("limit", [{}, {"MAX_GRAM": 0}, {"MAX_GRAM": 100}, {"SLICE": 2e5}])
 @pytest.mark.parametrize("shape", [(600, 150, 0.1), (60, 1500, 0.3), (200, 400, 0.02)])
 def test_every_route_through_the_solver(monkeypatch, store, limit, shape):
     for name, value in limit.items():
-        monkeypatch.setattr(working_set, name, value)
+        monkeypatch.setattr(costs, name, value)
     X, y = generate(*shape, shared=1)
     path = lasso.path(store(X), y, n_lams=30, ratio=0.01)
     assert_proved(
@@ -209,7 +211,7 @@ def threads_outside_the_pool():
 
 @pytest.mark.parametrize("folds", [False, True])
 def test_an_interrupt_stops_a_fit_that_would_not_end(monkeypatch, folds):
-    monkeypatch.setattr(working_set, "MAX_GRAM", 0)  # no Newton steps: this would take hours
+    monkeypatch.setattr(costs, "MAX_GRAM", 0)  # no Newton steps: this would take hours
     X, y = generate(500, 2000, shared=300)
     lasso.fit(x, A, 1)
     limits, threads = threadpool_info(), threads_outside_the_pool()

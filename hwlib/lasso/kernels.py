@@ -1,363 +1,437 @@
 """The inner loop, compiled: coordinate descent on the working set. Start reading at `descend`.
 
-Half the objective is |r|²/2 + lam Σ h_j |w_j|, where h_j is half of feature j's penalty weight.
+Half the objective is |r|²/2 + Σ t_j |w_j|, where the threshold t_j is half of feature j's penalty.
 With the slope g_j = z_j'r and a_j = |z_j|², Algorithm 2's update reads
 
-    w_j ← soft_threshold(g_j + a_j w_j, lam h_j) / a_j.
+    w_j ← soft_threshold(g_j + a_j w_j, t_j) / a_j.
 
-`state` is whatever makes g_j cheap, and it is linear in w:
+An iterate carries a `state`, which makes g_j cheap and is linear in w:
 
-- by Gram matrix, it is g itself, and `columns` holds the columns of Z'Z;
-- by residual, it is y - A w followed by M w, and `columns` holds those of A and M (see `Design`).
+- by residual, it is y - A w followed by M w, and the matrix is A (see `linear.design`);
+- by Gram matrix, it is g itself, and the matrix is Z'Z.
 
 numba's cache misses edits in other files, so all that `descend` calls stays in this one.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from numpy import ndarray
 
+from hwlib.linear.kernels import Flat
 from hwlib.runtime import inner_kernel, kernel
 
-Columns = tuple[ndarray, ndarray, ndarray, ndarray]  # values, starts, rows (none if dense), M'
-Terms = tuple[ndarray, ndarray, ndarray, float, ndarray]  # a, h, Z'y, y'y, Newton's damping
-Factor = tuple[ndarray, ndarray]  # R, and the features that it covers followed by their count
+GREEDY = 0.3  # a sweep by Gram matrix skips the updates that gain under this share of the most
+PATIENCE = 1.0  # a Newton step is taken once descent has cost this share of one
+MAX_STRIDE = 2.0  # beyond this many times its last move, the path has usually bent
+MAX_MOMENTUM = 0.9  # from 1 up, rounding error in the state would grow at every sweep
+ROUNDING = 1e-30  # a gain below this share of the numbers in play is rounding error
+SURVEY_COST = 10  # for each feature, in the units of `costs`
+UPDATE_COST = 1 / 3  # of a step in updating the factor, which mostly stays in cache
+BLOCK = 16  # features that join the Cholesky factor in one pass over it
+
+
+class Features(NamedTuple):
+    """The Lasso on the working set."""
+
+    index: ndarray  # each feature's place among them all
+    matrix: Flat  # a step in w_j takes column j from the state,
+    offsets: ndarray  # and adds row j of this, which is M', to the state's end
+    norms: ndarray  # a_j
+    half_penalty: ndarray  # t_j / lam
+    Zy: ndarray
+    yy: float
+    damping: ndarray  # added to the Gram matrix's diagonal in a Newton step
+    step_cost: float  # the work of one update, on average
+
+
+class Iterate(NamedTuple):
+    w: ndarray
+    state: ndarray
+
+
+class Iterates(NamedTuple):
+    """The iterate that descent works on, and two earlier ones to extrapolate from."""
+
+    now: Iterate
+    last_sweep: Iterate
+    last_penalty: Iterate
+
+
+class Fits(NamedTuple):
+    """The search at some falling penalties. Each field has a row or an entry for each."""
+
+    lams: ndarray
+    W: ndarray
+    objective: ndarray
+    gap: ndarray
+    sweeps: ndarray  # one that skips features counts as a part of one
+    work: ndarray  # done since the last Newton step
+    failures: ndarray  # proofs that failed, each of which makes the goals ten times as strict
+    done: ndarray
+
+
+class Limits(NamedTuple):
+    """When to stop."""
+
+    gap: float  # a fit is done at this duality gap, as a share of the objective,
+    gain: float  # or when all the updates together would gain only this share,
+    sweeps: int  # or after this many sweeps
+    work: float  # the call returns after this much work, done or not
+
+
+class Factor(NamedTuple):
+    """R'R is the Gram matrix of the first `size[0]` features of `members`."""
+
+    R: ndarray
+    members: ndarray
+    size: ndarray
+    holds: ndarray  # whether each feature is a member
+    scratch: ndarray  # BLOCK rows
+
+
+class Survey(NamedTuple):
+    """How far an iterate is from the minimum."""
+
+    gap: float  # the duality gap, as a share of the objective
+    total_gain: float  # of updating each weight alone, as a share of the objective
+    best_gain: float  # of any one update; 0 if that is no more than rounding error
 
 
 @kernel
 def descend(
-    by_gram: bool,
-    columns: Columns,
-    terms: Terms,
-    state: ndarray,
-    trail: tuple[ndarray, ndarray],
-    W: ndarray,
-    lams: ndarray,
-    goals: ndarray,
-    sweeps: ndarray,
-    max_sweeps: int,
-    factor: Factor,
-    step_cost: float,
-    rent: float,
-    budget: float,
-) -> tuple[int, bool, float]:
-    """Solve each row of W to its goal for the relative gap, until the work passes `budget`.
+    features: Features,
+    iterates: Iterates,
+    factor: Factor | None,
+    fits: Fits,
+    rows: ndarray,
+    limits: Limits,
+) -> float:
+    """Solve these rows of `fits` in turn, and return the work done.
 
-    A row that has had sweeps before starts from what it holds. The others continue the `trail`:
-    the last two solutions and their penalties. `state` arrives as it is at w = 0, and `rent` is
-    the work already spent on the first row. Returns the number of rows reached, whether the last
-    of them was finished, and its rent.
+    Each starts on the line through the two before it, unless it has weights of its own. So rows
+    that are already done serve as a warm start. With a `factor` descent works by Gram matrix, and
+    without one by residual.
     """
-    (before, w), at = trail
-    k, state_before = len(w), state.copy()
-    _jump(columns, state_before, np.zeros(k), before)
-    _jump(columns, state, np.zeros(k), w)
-    gains = np.empty(k)
-    for i, lam in enumerate(lams):
-        # The path is piecewise linear in lam, so go on in a straight line.
-        ahead = min((at[1] - lam) / (at[0] - at[1]), 1.0) if at[0] > at[1] > lam else 0.0
-        _extrapolate(columns, state, state_before, w, before, 0.0 if sweeps[i] else ahead)
-        at[0], at[1] = at[1], lam
-        if sweeps[i]:
-            _jump(columns, state, w, W[i])
-        gains[:], best, tally = 1.0, 0.0, 0.0
-        if by_gram:
-            _, best = _survey(by_gram, columns, terms, state, w, lam, gains)
-        while True:
-            # By Gram matrix a survey is cheap, so visit only the features with most to gain.
-            # By residual it is not: visit all that have anything to gain, and then again.
-            floor, work = 0.3 * best * by_gram, 1000 + k * (10 if by_gram else step_cost / 2)
-            for _ in range(1 if by_gram or sweeps[i] == 0 else 2):
-                work += step_cost * _sweep(by_gram, columns, terms, state, w, lam, gains, floor)
-            rent += work
-            # Renting or buying: take a Newton step once descent has cost as much as one would.
-            if by_gram and _newton_cost(w, factor) < rent:
-                paid = _newton(columns, terms, state, w, lam, factor, budget)
-                work, rent = work + paid, rent - paid if paid >= budget else 0.0
-            gap, best = _survey(by_gram, columns, terms, state, w, lam, gains)
-            budget, tally = budget - work, tally + work
-            if sweeps[i] == 0 or tally >= k * step_cost / 2:  # short passes count together as one
-                sweeps[i], tally = sweeps[i] + 1, 0.0
-            finished = gap <= goals[i] or best == 0 or sweeps[i] >= max_sweeps
-            if finished or budget <= 0:
-                break
+    now, k, work = iterates.now, len(features.index), 0.0
+    gains, own = np.empty(k), np.empty(k)
+    slopes = np.empty(k) if factor is None else now.state
+    for i, row in enumerate(rows):
+        lam, weights = fits.lams[row], fits.W[row]
+        _extrapolate(features, iterates.last_penalty, now, _stride(fits.lams, rows, i))
+        if i == 0 or fits.sweeps[row] > 0:
+            for j in range(k):
+                own[j] = weights[features.index[j]]
+            _jump(features, now, own)
+        if fits.done[row]:
+            continue
+        if factor is None:
+            _extrapolate(features, iterates.last_sweep, now, 0.0)
+        else:
+            survey = _survey(features, now.w, slopes, lam, gains)
+
+        while not fits.done[row] and work < limits.work:
+            if factor is None:
+                momentum = _best_momentum(features, iterates.last_sweep, now, lam)
+                _extrapolate(features, iterates.last_sweep, now, momentum)
+                steps = _sweep_by_residual(features, now, lam, slopes)
+            else:
+                steps = _sweep_by_gram(features, now, lam, gains, GREEDY * survey.best_gain)
+            cost = steps * features.step_cost + SURVEY_COST * k
+            fits.sweeps[row] += min(cost / (k * features.step_cost), 1.0)
+            fits.work[row] += cost
+            if factor is not None and fits.work[row] > PATIENCE * _newton_cost(now.w, factor):
+                cost += _update_factor(features, now.w, factor, limits.work)
+                if cost < limits.work:
+                    cost += _newton_step(features, now, lam, factor, limits.work)
+                    fits.work[row] = 0.0
+            work += cost
+            survey = _survey(features, now.w, slopes, lam, gains)
+            fits.done[row] = _is_done(survey, limits, fits.failures[row], fits.sweeps[row])
+
         for j in range(k):
-            W[i, j] = w[j]
-        rent = 0.0 if finished else rent
-        if budget <= 0:
+            weights[features.index[j]] = now.w[j]
+        if work >= limits.work:
             break
-    return i + 1, finished, rent
+    return work
 
 
 @inner_kernel
-def _update(g: float, a: float, w: float, threshold: float) -> float:
+def _is_done(survey: Survey, limits: Limits, failures: float, sweeps: float) -> bool:
+    strictness = 10.0**failures
+    near = survey.gap * strictness <= limits.gap or survey.total_gain * strictness <= limits.gain
+    return near or survey.best_gain == 0 or sweeps >= limits.sweeps
+
+
+@inner_kernel
+def _updated(g: float, a: float, w: float, threshold: float) -> float:
     c = g + a * w
     return (c - min(max(c, -threshold), threshold)) / a
 
 
-@kernel
-def _sweep(
-    by_gram: bool,
-    columns: Columns,
-    terms: Terms,
-    state: ndarray,
-    w: ndarray,
-    lam: float,
-    gains: ndarray,
-    floor: float,
+@inner_kernel
+def _sweep_by_residual(features: Features, now: Iterate, lam: float, slopes: ndarray) -> int:
+    """Algorithm 2. The slopes that it meets on the way stand in for those at the end."""
+    for j, w in enumerate(now.w):
+        slopes[j] = _slope(features, now.state, j)
+        new = _updated(slopes[j], features.norms[j], w, lam * features.half_penalty[j])
+        if new != w:
+            _move(features, now, j, new)
+    return len(now.w)
+
+
+@inner_kernel
+def _sweep_by_gram(
+    features: Features, now: Iterate, lam: float, gains: ndarray, least_gain: float
 ) -> int:
-    """Update each weight whose gain is above `floor`, and count them."""
-    a, h = terms[:2]
+    """Every slope is at hand, so update only the weights with most to gain. Count them."""
     steps = 0
-    for j in range(len(w)):
-        if gains[j] > floor:
-            new = _update(_slope(by_gram, columns, state, j), a[j], w[j], lam * h[j])
-            if a[j] * (new - w[j]) ** 2 > floor / 2:
-                _move(columns, state, j, new - w[j])
-                w[j], steps = new, steps + 1
+    for j in range(len(gains)):
+        if gains[j] > least_gain:
+            a, w = features.norms[j], now.w[j]
+            new = _updated(now.state[j], a, w, lam * features.half_penalty[j])
+            if a * (new - w) ** 2 > least_gain / 2:  # earlier steps may have taken the gain
+                _move(features, now, j, new)
+                steps += 1
     return steps
 
 
-@kernel
-def _survey(
-    by_gram: bool,
-    columns: Columns,
-    terms: Terms,
-    state: ndarray,
-    w: ndarray,
-    lam: float,
-    gains: ndarray,
-) -> tuple[float, float]:
-    """Note what each update would gain. Return the relative gap and the largest gain.
-
-    A largest gain that is no more than rounding error is returned as 0.
-    """
-    a, h, Zy, rss, _ = terms
-    slopes = state if by_gram else np.empty(len(w))
-    for j in range(0 if by_gram else len(w)):
-        slopes[j] = _slope(by_gram, columns, state, j)
-    l1, wg, size = 0.0, 0.0, rss
-    pulls = np.empty(len(w))
+@inner_kernel
+def _survey(features: Features, w: ndarray, slopes: ndarray, lam: float, gains: ndarray) -> Survey:
+    """Note what each update would gain, and estimate the gap as `certificate` will find it."""
+    rss, size = features.yy, features.yy
+    penalty = wg = total_gain = 0.0
+    best_gain, violation = 0, _bits(1.0)
     for j in range(len(w)):
-        g, threshold = slopes[j], lam * h[j]
-        gains[j] = a[j] * (_update(g, a[j], w[j], threshold) - w[j]) ** 2
-        pulls[j] = abs(g) / threshold
-        rss, l1, wg = rss - w[j] * (Zy[j] + g), l1 + 2 * threshold * abs(w[j]), wg + w[j] * g
-        size += a[j] * w[j] ** 2
-    rss, best = max(rss, 0.0), _largest(gains)
-    return _gap(rss, l1, wg, _largest(pulls)) / (rss + l1), best * (best > 1e-30 * size)
+        g, a, threshold = slopes[j], features.norms[j], lam * features.half_penalty[j]
+        gains[j] = a * (_updated(g, a, w[j], threshold) - w[j]) ** 2
+        total_gain += gains[j]
+        best_gain = max(best_gain, _bits(gains[j]))
+        violation = max(violation, _bits(abs(g) / threshold))
+        rss -= w[j] * (features.Zy[j] + g)
+        penalty += 2 * threshold * abs(w[j])
+        wg += w[j] * g
+        size += a * w[j] ** 2
+    rss, shrink, best = max(rss, 0.0), 1 / _float(violation), _float(best_gain)
+    gap = (1 - shrink) ** 2 * rss + penalty - 2 * shrink * wg
+    objective = rss + penalty
+    return Survey(gap / objective, total_gain / objective, best if best > ROUNDING * size else 0.0)
 
 
-@kernel
-def _largest(sizes: ndarray) -> float:
+@inner_kernel
+def _bits(x: float) -> int:
     """Floats that are not negative sort as their bits do, and an integer maximum vectorizes."""
-    bits, most = sizes.view(np.int64), 0
-    for j in range(len(bits)):
-        most = max(most, bits[j])
-    return np.int64(most).view(np.float64)
+    return np.float64(x).view(np.int64)  # type: ignore[return-value]
 
 
-@kernel
-def _gap(rss: float, l1: float, wg: float, pull: float) -> float:
-    """The duality gap at u = 2r, shrunk by the largest pull |g_j| / (lam h_j) if that is over 1."""
-    shrink = 1 / max(pull, 1.0)
-    return max((1 - shrink) ** 2 * rss + l1 - 2 * shrink * wg, 0.0)
-
-
-@kernel
-def certify(
-    W: ndarray,
-    index: ndarray,
-    rss: ndarray,
-    slopes: ndarray,
-    lams: ndarray,
-    p: ndarray,
-    reach: ndarray,
-    verdicts: ndarray,
-    largest: ndarray,
-) -> None:
-    """Judge rows of weights on the features `index` by the slopes of every feature.
-
-    `verdicts` gets each row's objective, its gap, and whether a feature outside `index` pulls
-    hardest. `largest` gets each feature's largest pull.
-    """
-    d, (objective, gap, outside) = len(p), verdicts
-    pulls, largest[:] = np.empty(d), 0.0
-    for i, lam in enumerate(lams):
-        for j in range(d):
-            pulls[j] = abs(slopes[i, j]) * reach[j] / lam
-            largest[j] = max(largest[j], pulls[j])
-        l1, wg, inside, pull = 0.0, 0.0, 1.0, _largest(pulls)
-        for place, j in enumerate(index):
-            l1, wg = l1 + lam * p[j] * abs(W[i, place]), wg + W[i, place] * slopes[i, j]
-            inside = max(inside, pulls[j])
-        objective[i], gap[i], outside[i] = rss[i] + l1, _gap(rss[i], l1, wg, pull), pull > inside
+@inner_kernel
+def _float(bits: int) -> float:
+    return np.int64(bits).view(np.float64)
 
 
 # Keeping the state
 
 
 @inner_kernel
-def _slope(by_gram: bool, columns: Columns, state: ndarray, j: int) -> float:
-    values, starts, rows, M = columns
-    n, start, total = len(state) - M.shape[1], starts[j], 0.0
-    if by_gram:
-        total = state[j]
-    elif len(rows) == len(values):
+def _slope(features: Features, state: ndarray, j: int) -> float:
+    """z_j'r, from a state by residual."""
+    (values, starts, rows), offsets = features.matrix, features.offsets
+    n, start, total = len(state) - offsets.shape[1], starts[j], 0.0
+    if len(rows) == len(values):
         for i in range(start, starts[j + 1]):
             total += values[i] * state[rows[i]]
     else:
         for i in range(np.uint64(n)):
             total += values[start + i] * state[i]
-    for q in range(M.shape[1]):
-        total += M[j, q] * state[n + q]
+    for q in range(offsets.shape[1]):
+        total += offsets[j, q] * state[n + q]
     return total
 
 
 @inner_kernel
-def _move(columns: Columns, state: ndarray, j: int, step: float) -> None:
-    """Bring `state` up to date after w_j has grown by `step`."""
-    values, starts, rows, M = columns
-    n, start = len(state) - M.shape[1], starts[j]
+def _move(features: Features, now: Iterate, j: int, new: float) -> None:
+    """Set w_j, and bring the state up to date."""
+    (values, starts, rows), offsets, state = features.matrix, features.offsets, now.state
+    n, start, step = len(state) - offsets.shape[1], starts[j], new - now.w[j]
+    now.w[j] = new
     if len(rows) == len(values):
         for i in range(start, starts[j + 1]):
             state[rows[i]] -= step * values[i]
     else:
         for i in range(np.uint64(n)):
             state[i] -= step * values[start + i]
-    for q in range(M.shape[1]):
-        state[n + q] += step * M[j, q]
+    for q in range(offsets.shape[1]):
+        state[n + q] += step * offsets[j, q]
 
 
-@kernel
-def _jump(columns: Columns, state: ndarray, w: ndarray, target: ndarray) -> None:
-    for j in range(len(w)):
-        if target[j] != w[j]:
-            _move(columns, state, j, target[j] - w[j])
-            w[j] = target[j]
+@inner_kernel
+def _jump(features: Features, now: Iterate, target: ndarray) -> None:
+    for j in range(len(target)):
+        if target[j] != now.w[j]:
+            _move(features, now, j, target[j])
 
 
-@kernel
-def _extrapolate(
-    columns: Columns, state: ndarray, state_before: ndarray, w: ndarray, before: ndarray, t: float
-) -> None:
-    """Go on by t times the last move, except that no weight leaves zero or passes through it."""
-    for i in range(len(state)):
-        state[i], state_before[i] = state[i] + t * (state[i] - state_before[i]), state[i]
-    target = np.empty(len(w))
-    for j in range(len(w)):
-        w[j], before[j] = w[j] + t * (w[j] - before[j]), w[j]
-        target[j] = w[j] if w[j] * np.sign(before[j]) > 0 else 0.0
-    _jump(columns, state, w, target)
+@inner_kernel
+def _stride(lams: ndarray, rows: ndarray, i: int) -> float:
+    """The path is piecewise linear in lam: this many times its last move reaches the ith row."""
+    if i < 2:
+        return 0.0
+    before, last, lam = lams[rows[i - 2]], lams[rows[i - 1]], lams[rows[i]]
+    return min((last - lam) / (before - last), MAX_STRIDE) if before > last else 0.0
+
+
+@inner_kernel
+def _best_momentum(features: Features, earlier: Iterate, now: Iterate, lam: float) -> float:
+    """How many times to repeat the move from `earlier`, by a line search on the residuals."""
+    descent = curvature = 0.0
+    for j, w in enumerate(now.w):
+        if w != 0:
+            threshold = math.copysign(lam * features.half_penalty[j], w)
+            descent -= threshold * (w - earlier.w[j])
+        elif earlier.w[j] != 0:  # a weight that has reached zero takes no part
+            _move(features, earlier, j, 0.0)
+    n = len(now.state) - features.offsets.shape[1]
+    for i in range(len(now.state)):
+        change, sign = earlier.state[i] - now.state[i], 1.0 if i < n else -1.0
+        descent += sign * change * now.state[i]
+        curvature += sign * change * change
+    return min(descent / curvature, MAX_MOMENTUM) if min(descent, curvature) > 0 else 0.0
+
+
+@inner_kernel
+def _extrapolate(features: Features, earlier: Iterate, now: Iterate, t: float) -> None:
+    """Go on by t times the move from `earlier`, which becomes the iterate that was left.
+
+    No weight leaves zero on the way, or passes through it.
+    """
+    _go_on(earlier.state, now.state, t)
+    _go_on(earlier.w, now.w, t)
+    for j, w in enumerate(now.w):
+        if w != 0 and not _same_sign(w, earlier.w[j]):
+            _move(features, now, j, 0.0)
+
+
+@inner_kernel
+def _go_on(earlier: ndarray, latest: ndarray, t: float) -> None:
+    for i in range(len(latest)):
+        earlier[i], latest[i] = latest[i], latest[i] + t * (latest[i] - earlier[i])
+
+
+@inner_kernel
+def _same_sign(a: float, b: float) -> bool:
+    return (a > 0 and b > 0) or (a < 0 and b < 0)
 
 
 # Newton steps. While the nonzero weights keep their signs, the objective is a quadratic in them,
-# and one linear solve finds its minimum. R'R is the Cholesky factorization of their Gram matrix;
-# as features come and go it is updated, in m² steps each, and never rebuilt.
+# and one linear solve finds its minimum. As features come and go, the Cholesky factor of their
+# Gram matrix is updated, in m² steps each, and never rebuilt.
 
 
-@kernel
+@inner_kernel
 def _newton_cost(w: ndarray, factor: Factor) -> float:
-    members = factor[1]
-    size = kept = 0
+    m = kept = 0
     for j in range(len(w)):
-        size += w[j] != 0
-    for i in range(members[-1]):
-        kept += w[members[i]] != 0
-    # Appending many at once, and dropping the recent, each take about a third of the full count.
-    return ((size**3 - kept**3) / 6 + (members[-1] - kept) * size**2) / 3 + size**2
+        m += w[j] != 0
+        kept += factor.holds[j] if w[j] != 0 else False
+    appending, dropping = (m * m * m - kept * kept * kept) / 6, (factor.size[0] - kept) * m * m
+    return UPDATE_COST * (appending + dropping) + m * m
 
 
-@kernel
-def _newton(
-    columns: Columns,
-    terms: Terms,
-    g: ndarray,
-    w: ndarray,
-    lam: float,
-    factor: Factor,
-    budget: float,
-) -> float:
-    """Minimize over the nonzero weights, dropping any that reaches zero. Return the work done."""
-    (R, members), h, work = factor, terms[1], 0.0
-    known = np.zeros(len(w), np.bool_)
-    for i in range(members[-1] - 1, -1, -1):
-        known[members[i]] = True
-        if w[members[i]] == 0 and work < budget:
-            work += _drop(R, members, i)
-    new, count = np.empty(len(w), np.int64), 0
+@inner_kernel
+def _update_factor(features: Features, w: ndarray, factor: Factor, budget: float) -> float:
+    """Make the members the nonzero weights, unless the budget runs out. Return the work done."""
+    work, waiting = 0.0, 0
+    for i in range(factor.size[0] - 1, -1, -1):
+        if w[factor.members[i]] == 0 and work < budget:
+            work += _drop(factor, i)
     for j in range(len(w)):
-        new[count] = j
-        count += w[j] != 0 and not known[j]
-    for first in range(0, count, 16):
-        if work < budget:
-            work += _append(R, members, columns, new[first : min(first + 16, count)], terms[4])
-    target, left = w.copy(), 1.0  # a part t of a step leaves 1 - t of the gradient
-    while work < budget:
-        m, t, blocked = members[-1], 1.0, -1
-        step = np.empty(m)
-        for i, j in enumerate(members[:m]):
-            step[i] = left * (g[j] - lam * h[j] * np.sign(w[j]))
-        _solve_lower(R, step.reshape(1, m), m)
-        for i in range(m - 1, -1, -1):
-            step[i], j = (step[i] - _dot(step[i + 1 :], R[i, i + 1 : m])) / R[i, i], members[i]
-            if (target[j] + t * step[i]) * np.sign(w[j]) < 0:
-                t, blocked = max(-target[j] / step[i], 0.0), i
-        for i in range(m):
-            target[members[i]] += t * step[i]
-        work += m * m
-        if blocked < 0:
-            break
-        target[members[blocked]], left = 0.0, left * (1 - t)
-        work += _drop(R, members, blocked)
-    _jump(columns, g, w, target)
+        if w[j] != 0 and not factor.holds[j] and work < budget:
+            factor.members[factor.size[0] + waiting] = j
+            waiting += 1
+        if waiting == BLOCK or (waiting > 0 and j == len(w) - 1):
+            work += _append(features, factor, waiting)
+            waiting = 0
     return work
 
 
-@kernel
-def _append(
-    R: ndarray, members: ndarray, columns: Columns, new: ndarray, damping: ndarray
+@inner_kernel
+def _newton_step(
+    features: Features, now: Iterate, lam: float, factor: Factor, budget: float
 ) -> float:
-    """Give R a column for each new feature, in one shared pass over it."""
-    m, Z = members[-1], np.empty((len(new), members[-1] + len(new)))
-    for q, j in enumerate(new):
-        members[m + q] = j
+    """Minimize over the members, dropping any that reaches zero. Return the work done."""
+    R, members, w = factor.R, factor.members, now.w
+    direction, target = factor.scratch[0], factor.scratch[1, : len(w)]
+    for j in range(len(w)):
+        target[j] = w[j]
+    work, left = 0.0, 1.0  # a part t of a step leaves 1 - t of the gradient
+    while work < budget:
+        m = factor.size[0]
+        for i, j in enumerate(members[:m]):
+            threshold = lam * features.half_penalty[j]
+            direction[i] = left * (now.state[j] - (threshold if w[j] > 0 else -threshold))
+        _solve_lower(R, factor.scratch[:1], m)
+        t, blocking = 1.0, -1
+        for i in range(m - 1, -1, -1):
+            direction[i] = (direction[i] - _dot(R[i, i + 1 : m], direction[i + 1 :])) / R[i, i]
+            j = members[i]
+            if _same_sign(target[j] + t * direction[i], -w[j]):
+                t, blocking = max(-target[j] / direction[i], 0.0), i
+        for i in range(m):
+            target[members[i]] += t * direction[i]
+        work += m * m
+        if blocking < 0:
+            break
+        target[members[blocking]], left = 0.0, left * (1 - t)
+        work += _drop(factor, blocking)
+    _jump(features, now, target)
+    return work
+
+
+@inner_kernel
+def _append(features: Features, factor: Factor, count: int) -> float:
+    """Give R a column for each of the next `count` of `members`, in one shared pass over it."""
+    R, members, m, new = factor.R, factor.members, factor.size[0], factor.scratch[:count]
+    for q in range(count):
+        column = features.matrix.values[features.matrix.starts[members[m + q]] :]
         for i in range(m + q + 1):
-            Z[q, i] = columns[0][columns[1][j] :][members[i]]
-    _solve_lower(R, Z, m)
-    for q, j in enumerate(new):
-        z, last = Z[q], m + q
+            new[q, i] = column[members[i]]
+    _solve_lower(R, new, m)
+    for q in range(count):
+        z, last = new[q], m + q
         for i in range(m, last):
-            z[i] = (z[i] - _dot(z[:i], Z[i - m])) / R[i, i]
+            z[i] = (z[i] - _dot(z[:i], new[i - m])) / R[i, i]
         # A column that depends on the others gets a tiny pivot. The step then runs along the
         # dependence, which leaves the residual as it is, until some weight reaches zero.
-        z[last] = np.sqrt(abs(z[last] - _dot(z[:last], z)) + damping[j])
+        z[last] = math.sqrt(abs(z[last] - _dot(z[:last], z)) + features.damping[members[last]])
         for i in range(last + 1):
             R[i, last] = z[i]
-    members[-1] += len(new)
-    return m * m / 2 * (1 + len(new) / 3)
+        factor.holds[members[last]] = True
+    factor.size[0] += count
+    return m * m / 2 * (1 + UPDATE_COST * count)
 
 
-@kernel
-def _drop(R: ndarray, members: ndarray, gone: int) -> float:
+@inner_kernel
+def _drop(factor: Factor, gone: int) -> float:
     """Delete a column of R, and rotate its row into the later rows to keep R triangular."""
-    m = members[-1] - 1
-    spare = R[gone, 1 : m + 1].copy()
+    R, members, spare, m = factor.R, factor.members, factor.scratch[2], factor.size[0] - 1
+    factor.holds[members[gone]], factor.size[0] = False, m
+    for j in range(gone, m):
+        spare[j], members[j] = R[gone, j + 1], members[j + 1]
     for i in range(gone):
         row = R[i, gone : m + 1]
         for j in range(len(row) - 1):
             row[j] = row[j + 1]
     for i in range(gone, m):
         row, below, rest = R[i, i:m], R[i + 1, i + 1 : m + 1], spare[i:]
-        length = np.sqrt(below[0] ** 2 + rest[0] ** 2)
+        length = math.sqrt(below[0] * below[0] + rest[0] * rest[0])
         c, s = below[0] / length, rest[0] / length
         for j in range(len(row)):
             row[j], rest[j] = c * below[j] + s * rest[j], c * rest[j] - s * below[j]
-        members[i] = members[i + 1]
-    members[-1] = m
     return m * (m - gone + 1.0)
 
 
-@kernel
+@inner_kernel
 def _solve_lower(R: ndarray, Z: ndarray, m: int) -> None:
     """Overwrite each row z of Z with the solution of R'x = z, in the first m places."""
     for i in range(m):
@@ -368,7 +442,7 @@ def _solve_lower(R: ndarray, Z: ndarray, m: int) -> None:
                 rest[j] -= x * row[j]
 
 
-@kernel
+@inner_kernel
 def _dot(a: ndarray, b: ndarray) -> float:
     total = 0.0
     for i in range(len(a)):

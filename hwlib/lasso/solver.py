@@ -1,25 +1,23 @@
-"""The outer loop: guess which features matter, solve on those, then verify on all of them.
-
-Verifying takes a pass over X, which costs little more for several penalties than for one. So the
-loop works on a batch of penalties at a time, and keeps each until its duality gap is small enough.
-"""
+"""The outer loop: guess which features matter, solve on those, then verify on all of them."""
 
 from typing import Any
 
 import numpy as np
 
-from hwlib.lasso import kernels
+from hwlib.lasso import costs
+from hwlib.lasso.certificate import Prover
+from hwlib.lasso.kernels import Fits, Limits
+from hwlib.lasso.screening import Screening
 from hwlib.lasso.working_set import WorkingSet
 from hwlib.linear.data import Data
 from hwlib.linear.design import Design
 from hwlib.linear.inputs import check_count, check_number, check_vector
 from hwlib.linear.results import Path, warn_unless_converged
 from hwlib.ridge.solvers import solve as solve_ridge
-from hwlib.runtime import progress, stop_if_cancelled
 
-BATCH = 8
-ROUGH = 1e-2
-PATIENCE = 4  # times that a penalty may be solved and yet fail to verify, from rounding error
+MARGIN = 0.9  # descent aims this far inside `tol`, since it only estimates the gap
+ROUGH = 0.1  # a gap that is enough to rank the features that are waiting to be admitted
+MAX_FAILURES = 4  # times that descent may finish a fit and its proof still fail
 
 
 class Problem:
@@ -29,113 +27,74 @@ class Problem:
         self, data: Data, intercept: bool, standardize: bool, penalty_weights: Any
     ) -> None:
         d = data.X.shape[1]
-        self.p = np.ones(d)
+        free, self.half_penalty = None, np.full(d, 0.5)
         if penalty_weights is not None:
-            self.p = check_vector("penalty_weights", penalty_weights, d, nonnegative=True)
-        self.design = Design(data, intercept, standardize, free=self.p == 0)
-        # A weight leaves zero when its slope z'r, times this, passes lam.
-        self.reach = np.divide(2, self.p, out=np.zeros(d), where=self.design.alive)
-        self.lambda_max = float(np.abs(self.design.Zy * self.reach).max())
+            weights = check_vector("penalty_weights", penalty_weights, d, nonnegative=True)
+            free = weights == 0  # these columns are all zero in Z, so any threshold will do
+            self.half_penalty[~free] = weights[~free] / 2
+        self.design = Design(data, intercept, standardize, free)
+        self.lambda_max = float((np.abs(self.design.Zy) / self.half_penalty).max())
 
     def solve(
         self, lams: np.ndarray, tol: float, max_sweeps: int, start: np.ndarray | None = None
     ) -> Path:
+        """The fits at `lams`, in any order. The largest begins from the weights `start`."""
         tol, max_sweeps = check_number("tol", tol), check_count("max_sweeps", max_sweeps, 1, 10**9)
-        design, count = self.design, len(lams)
-        # From lambda_max up, w = 0 is exact.
-        W, objective = np.zeros((count, design.d)), np.full(count, design.y @ design.y)
-        gap, sweeps, converged = np.zeros(count), np.zeros(count, int), np.ones(count, bool)
-        below = lams < self.lambda_max * (1 - 1e-13)
-        if (zero := below & (lams == 0)).any():
-            W[zero], objective[zero], _, _, converged[zero] = solve_ridge(design, np.zeros(1))
-        todo = np.flatnonzero(below & ~zero)
-        todo = todo[np.argsort(-lams[todo], kind="stable")]
-        if todo.size:
-            w = np.zeros(design.d) if start is None else start / design.scale * design.alive
-            objective[todo], gap[todo], sweeps[todo] = self._descend(
-                lams, todo, W, w, tol, max_sweeps
-            )
-            converged[todo] = gap[todo] <= tol * objective[todo]
-        path = Path(
-            "Lasso", lams, *design.restore(W), objective, gap, sweeps, converged, design.data.names
-        )
+        design, order = self.design, (-lams).argsort(kind="stable")
+        fits = self._zeros(lams[order])
+        if not fits.done.all():
+            self._descend(fits, tol, max_sweeps, start)
+        converged = fits.gap <= tol * fits.objective
+        if fits.lams[-1] == 0:
+            rows = fits.lams == 0
+            solution = solve_ridge(design, np.zeros(1))
+            fits.W[rows], fits.objective[rows], fits.gap[rows], _, converged[rows] = solution
+
+        as_given: Any = slice(None) if (fits.lams == lams).all() else order.argsort()
+        sweeps = np.minimum(np.ceil(fits.sweeps), max_sweeps).astype(int)
+        fields = *design.restore(fits.W), fits.objective, fits.gap, sweeps, converged
+        path = Path("Lasso", lams, *(field[as_given] for field in fields), design.data.names)
         if sweeps.max() >= max_sweeps:
             return warn_unless_converged(path, "Raise max_sweeps or tol.")
         return warn_unless_converged(path, "Rounding error limits the gap: raise lam or tol.")
 
-    def _descend(
-        self,
-        lams: np.ndarray,
-        todo: np.ndarray,
-        out: np.ndarray,
-        start: np.ndarray,
-        tol: float,
-        max_sweeps: int,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Solve `lams[todo]`, which fall, into `out`; return their objectives, gaps and sweeps."""
-        design, lams, count = self.design, lams[todo], len(todo)
-        objective, gap = np.zeros(count), np.full(count, np.inf)
-        sweeps, tries = np.zeros(count, int), np.zeros(count, int)
-        working = WorkingSet(design, self.p, start, count)
-        forecast = Forecast(self.lambda_max, design.Zy)
-        pull = np.zeros(design.d)
-        if start.any() and not working.complete:
-            forecast = Forecast(lams[0], working.verify(working.trail[0][:1], lams[:1], tol)[1][0])
-        size = max(BATCH, 2**22 // max(design.n, design.d)) if working.complete else BATCH
-        unproved, crowded = np.arange(count), False
-        with progress(None, "Lasso", total=count) as bar:
-            while unproved.size:
-                stop_if_cancelled()
-                batch = unproved[:size]
-                if not working.complete:
-                    # Look ahead no further than the working set can be trusted.
-                    batch = batch[
-                        (sweeps[batch] > 0) | (lams[batch] > lams[batch[0]] / 2) & (not crowded)
-                    ]
-                    batch = batch if batch.size else unproved[:1]
-                    ahead = np.abs(forecast.at(lams[batch[-1]])) * self.reach / lams[batch[-1]]
-                    crowded = working.admit(np.maximum(pull, ahead))
-                # While features queue to get in, a rough solution is enough to rank them.
-                rough = crowded and len(batch) == 1 and tol < ROUGH
-                goals = 0.9 * (ROUGH if rough else tol) * 0.1 ** tries[batch]
-                W, made = np.zeros((len(batch), len(working.index))), sweeps[batch]
-                W[made > 0] = out[todo[batch[made > 0], None], working.index]
-                reached, finished = working.descend(
-                    W, lams[batch], goals, made, max_sweeps, len(unproved)
-                )
-                sweeps[batch] = made
-                batch, W = batch[:reached], W[:reached]
-                out[todo[batch, None], working.index] = W
+    def _descend(self, fits: Fits, tol: float, max_sweeps: int, start: np.ndarray | None) -> None:
+        working = WorkingSet(self.design, self.half_penalty, np.count_nonzero(~fits.done))
+        screening, prover = Screening(working, fits, self.lambda_max), Prover(working, tol)
+        if start is not None:
+            screening.start_from(start / self.design.scale * self.design.alive)
 
-                rss, slopes = working.verify(W, lams[batch], tol)
-                verdicts = np.empty((3, reached))
-                kernels.certify(
-                    W, working.index, rss, slopes, lams[batch], self.p, self.reach, verdicts, pull
-                )
-                objective[batch], gap[batch], outside = verdicts
-                for lam, row in zip(lams[batch][-2:], slopes[-2:], strict=True):
-                    forecast.see(lam, row)
-                tries[batch] += (outside == 0) & (not rough) & (finished | (batch < batch[-1]))
-                hopeful = (tries < PATIENCE) & (sweeps < max_sweeps)
-                unproved = np.flatnonzero((gap > tol * objective) & hopeful)
-                bar.update(count - len(unproved) - bar.n)
-        return objective, gap, sweeps
+        for rows in screening.batches():
+            screening.admit_for(rows)
+            goal = max(tol, ROUGH) if screening.is_ranking(rows) else tol
+            limits = Limits(MARGIN * goal, prover.gain_goal, max_sweeps, costs.SLICE)
+            rows = working.descend(fits, rows, limits)
+            proof = prover.certify(fits, rows)
+            screening.learn(rows, proof)
+            for i in proof.failed.nonzero()[0]:
+                stalled = fits.done[rows[i]] and goal == tol and not proof.missing[i]
+                if stalled and not prover.settle(fits, rows[i], proof.slopes[i]):
+                    fits.failures[rows[i]] += 1
+                fits.done[rows[i]] = _is_final(fits, rows[i], tol, max_sweeps)
+
+    def _zeros(self, lams: np.ndarray) -> Fits:
+        """Every fit at w = 0, which is the solution from lambda_max up."""
+        design, count = self.design, len(lams)
+        objective, gap, sweeps, work, failures = np.zeros((5, count))
+        objective[:], done = design.yy, (lams >= self.lambda_max * (1 - 1e-13)) | (lams == 0)
+        if done[0]:  # but the slopes, and so lambda_max, have been rounded
+            slopes = np.abs(design.Zy) + design.rounding * design.y_size * design.sizes
+            surely_zero = (slopes / self.half_penalty).max()
+            doubtful = lams < surely_zero
+            gap[doubtful] = (1 - lams[doubtful] / surely_zero) ** 2 * design.yy
+            if design.free.size:
+                gap += 2 * design.rounding * design.y_size * design.yy**0.5
+        W = np.zeros((count, design.d))
+        return Fits(lams, W, objective, gap, sweeps, work, failures, done)
 
 
-class Forecast:
-    """Slopes at a penalty to come, on the line through those at the last two reached."""
-
-    def __init__(self, lam: float, slopes: np.ndarray) -> None:
-        self.before = self.last = lam, slopes
-
-    def see(self, lam: float, slopes: np.ndarray) -> None:
-        if lam < self.last[0]:
-            self.before = self.last
-        if lam <= self.last[0]:
-            self.last = lam, slopes
-
-    def at(self, lam: float) -> np.ndarray:
-        (lam_a, a), (lam_b, b) = self.before, self.last
-        if not lam < lam_b < lam_a:
-            return b * (lam <= lam_b)
-        return b + min((lam_b - lam) / (lam_a - lam_b), 2 * BATCH) * (b - a)
+def _is_final(fits: Fits, row: int, tol: float, max_sweeps: int) -> bool:
+    """Whether a fit is proved, or beyond help."""
+    if fits.gap[row] <= tol * fits.objective[row]:
+        return True
+    return fits.failures[row] >= MAX_FAILURES or fits.sweeps[row] >= max_sweeps

@@ -2,129 +2,158 @@
 
 By residual, as in Algorithm 2, a step costs two passes over one column. By Gram matrix it costs
 one pass over a row of Z'Z, whatever the number of rows; every slope is always at hand, and Newton
-steps become possible. But the matrix has to be built first. Costs are in the units of `products`.
+steps become possible. But the matrix has to be built first.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from hwlib.lasso import kernels
-from hwlib.linear.design import EPS, Design
-from hwlib.linear.products import combine, flatten, gram_cost, pass_cost
+from hwlib.lasso import costs, kernels
+from hwlib.lasso.kernels import Factor, Features, Fits, Iterate, Iterates, Limits
+from hwlib.linear.design import Columns, Design
+from hwlib.linear.products import flatten
+from hwlib.runtime import each_block
 
-MAX_GRAM = 8192  # features: 512 MB for the Gram matrix, and at most as much for its factor
-SLICE = 1e9  # of work between returns to Python, where Ctrl-C is noticed
+DAMPING = 1e-12  # of a column's squared length: well above the Gram matrix's rounding error
+COPIED_AT_ONCE = 16  # dense columns, which then stay in cache
 
 
 class WorkingSet:
-    """A growing set of features, `index`, and the last two solutions on them."""
+    """A growing list of features, `index`, with their `columns` and perhaps their Gram matrix."""
 
-    def __init__(self, design: Design, p: np.ndarray, start: np.ndarray, count: int) -> None:
-        self.design, self.p = design, p
-        # Take every feature if their Gram matrix costs less than the passes over X that it saves.
-        d, one_pass = design.d, pass_cost(design.A)
-        self.complete = d <= MAX_GRAM and gram_cost(design.A) < (10 + 1.5 * count) * one_pass + 1e5
-        self.complete &= d * d < 2 * one_pass + 1e5
-        self.index = np.arange(d) if self.complete else np.flatnonzero(start)
-        self.part = design if self.complete else design.columns(self.index)
-        self.trail = np.array([start[self.index]] * 2), np.zeros(2)
-        self.gram, self.in_gram = np.empty((0, 0)), 0
-        self.factor = np.empty((0, 0)), np.zeros(1, np.int64)
-        self.bought, self.rent = self.complete, 0.0
+    def __init__(self, design: Design, half_penalty: np.ndarray, lam_count: int) -> None:
+        self.design, self.half_penalty = design, half_penalty
+        self.work_per_lam = 0.0  # in the latest batch
+        self.to_come = 0.0  # the work that the remaining penalties would take at that rate
+        self._begin(complete=costs.take_all_features(design.A, lam_count))
 
-    def admit(self, pull: np.ndarray) -> bool:
-        """Add the features whose pull is near 1 or over it. Say if many had to be turned away."""
-        pull[self.index] = 0
-        weights, at = self.trail
-        new = np.flatnonzero(pull > 0.9)
-        room = int(max(64, 3 * len(pull) ** 0.5, 2.0 * np.count_nonzero(weights[1])))
-        crowded = np.count_nonzero(pull > 1) > room
-        if len(new) > room:
-            new = np.sort(new[np.argpartition(-pull[new], room)[:room]])
-        if new.size:
-            self.index = np.concatenate([self.index, new])
-            self.part = self.design.columns(self.index, self.part)
-            self.trail = np.hstack([weights, np.zeros((2, len(new)))]), at
-        return bool(crowded)
+    def _begin(self, complete: bool) -> None:
+        """Start afresh, with no features or with all of them in their own order."""
+        self.complete = self._keep_gram = complete
+        self.index = np.arange(self.design.d if complete else 0)
+        self.columns: Columns = self.design
+        self.gram: np.ndarray | None = None  # of all of `index`
+        # Each of these has room to grow.
+        self._copies = np.empty((0, self.design.n))
+        self._gram, self._in_gram = np.empty((0, 0)), 0
+        self._factors: list[Factor] = []  # one for each thread
 
-    def descend(
-        self,
-        W: np.ndarray,
-        lams: np.ndarray,
-        goals: np.ndarray,
-        sweeps: np.ndarray,
-        max_sweeps: int,
-        to_come: int,
-    ) -> tuple[int, bool]:
-        """Run `kernels.descend` for one slice of time, with `to_come` penalties left to solve."""
-        design, part, index, k = self.design, self.part, self.index, len(self.index)
-        build = gram_cost(part.A) * (1 - (self.in_gram / k) ** 2) if k <= MAX_GRAM else np.inf
-        sweep = 2 * pass_cost(part.A)
-        saving = sweep - k * k / 4  # a sweep by Gram matrix visits about a quarter of the weights
-        # About a sweep for each digit, at each penalty. A dense Gram matrix is cheap to extend, so
-        # it will also serve in a few more rounds of admissions.
-        expected = (to_come + (3 if isinstance(part.A, np.ndarray) else 0)) * (
-            1 - np.log10(goals.min() + EPS)
-        )
-        # Renting or buying: slow progress by residual pays for the Gram matrix too, and where that
-        # saves nothing by itself, for the Newton steps that it allows.
-        patience = build + (0 if saving > 0 else k**3 / 6) - self.rent
-        if patience < 0 and not self.bought:
-            self.bought, self.rent = True, 0.0
-        by_gram = (self.bought and k <= MAX_GRAM) or build < expected * saving
-        if by_gram:
-            self._extend_gram()
-            columns, state = (*flatten(self.gram.T), np.zeros((k, 0))), design.Zy[index]
-            step_cost, budget = float(k), SLICE
+    def admit(self, new: np.ndarray) -> None:
+        design, known = self.design, len(self.index)
+        if not new.size:
+            return
+        if costs.take_the_rest(design.A, known + len(new)):
+            self._begin(complete=True)
+            return
+        self.index = index = np.concatenate([self.index, new])
+        self.gram = None
+        if not isinstance(design.A, np.ndarray):
+            self.columns = design.columns(index)
+            return
+        if len(index) > len(self._copies):
+            self._copies = _grown(self._copies[:known], (min(4 * len(index), design.d), design.n))
+        for first in range(known, len(index), COPIED_AT_ONCE):
+            some = index[first : first + COPIED_AT_ONCE]
+            self._copies[first : first + len(some)] = design.A.T[some]
+        self.columns = Columns(self._copies[: len(index)].T, design.U, design.M[:, index])
+
+    def descend(self, fits: Fits, rows: np.ndarray, limits: Limits) -> np.ndarray:
+        """Work on these fits, for one slice of time. Return the rows that were reached."""
+        lanes, pending = self._lanes(fits, rows), np.count_nonzero(~fits.done)
+        allowance = self._allowance_by_residual(fits, rows, pending, limits.gap)
+        factors: Sequence[Factor | None] = [None] * len(lanes)
+        if allowance > 0:
+            features, state = self._by_residual()
+            limits = limits._replace(work=min(allowance, limits.work))
         else:
-            columns = (*flatten(part.A), np.ascontiguousarray(part.M.T))
-            state = np.concatenate([design.y, np.zeros(len(part.M))])
-            step_cost, budget = sweep / k, min(SLICE, patience + 4 * len(W) * sweep)
-        alive = design.alive[index]  # an endless penalty holds the others at zero
-        a, h = np.where(alive, design.norms[index], 1), np.where(alive, self.p[index] / 2, 1e150)
-        damping = 1e-12 * design.raw_norms[index]  # well above the Gram matrix's rounding error
-        terms = a, h, design.Zy[index], float(design.y @ design.y), damping
-        reached, finished, self.rent = kernels.descend(
-            by_gram, columns, terms, state, self.trail, W, lams, goals, sweeps, max_sweeps,
-            self.factor, step_cost, self.rent, budget,
-        )  # fmt: skip
-        return reached, finished
+            features, state = self._by_gram(len(lanes))
+            factors = self._factors
 
-    def verify(self, W: np.ndarray, lams: np.ndarray, tol: float) -> tuple[np.ndarray, np.ndarray]:
-        """For each row of W, the residual sum of squares and every feature's slope, afresh."""
-        design = self.design
-        if self.complete:
-            slopes = design.Zy - combine(self.gram, W)
-            rss = design.y @ design.y - np.einsum("ij,ij->i", W, design.Zy + slopes)
-            # These are differences of large numbers. Use them only where their rounding error
-            # is negligible beside the gap that is to be proved.
-            lengths, sizes = np.sqrt(design.raw_norms), np.abs(W)
-            total, l1 = np.linalg.norm(design.y) + sizes @ lengths, sizes @ self.p
-            longest = (lengths[design.alive] / self.p[design.alive]).max()
-            error, objective = EPS * total * (total + 2 * longest * l1), rss + lams * l1
-            if (error < min(1e-3 * tol, 1e-10) * objective).all():
-                return rss, slopes
-            # With columns in wildly different units, even z'r loses digits that show in the gap.
-            # Extended precision keeps them, but it has no BLAS, so only small problems get it.
-            if (error > 1e-9 * objective).any() and design.A.size * len(W) < 1e7:
-                R = design.y - W.astype(np.longdouble) @ design.A.T
-                R -= R @ design.U @ design.U.T
-                return (R * R).sum(axis=1).astype(float), np.array(R @ design.A, float, order="C")
-        R = design.y - self.part.predict(W)
-        return np.einsum("ij,ij->i", R, R), np.ascontiguousarray(design.correlate(R))
+        def run(lane: int) -> float:
+            zeros = Iterates(*[Iterate(np.zeros(len(self.index)), state.copy()) for _ in range(3)])
+            return kernels.descend(features, zeros, factors[lane], fits, lanes[lane], limits)
 
-    def _extend_gram(self) -> None:
-        k, known = len(self.index), self.in_gram
-        if k > len(self.gram):
-            room = min(2 * k + 8, self.design.d, MAX_GRAM)
-            gram, R, members = (
-                np.empty((room, room)),
-                np.empty((room, room)),
-                np.zeros(room + 1, np.int64),
-            )
-            m = members[-1] = self.factor[1][-1]
-            gram[:known, :known] = self.gram[:known, :known]
-            R[:m, :m], members[:m] = self.factor[0][:m, :m], self.factor[1][:m]
-            self.gram, self.factor = gram, (R, members)
+        work = sum(each_block(run, range(len(lanes))))
+        rows = rows[fits.sweeps[rows] > 0]
+        self.work_per_lam = work / len(rows)
+        self.to_come = self.work_per_lam * (pending - len(rows))
+        return rows
+
+    def _lanes(self, fits: Fits, rows: np.ndarray) -> list[np.ndarray]:
+        """Deal the rows to one thread or two, each with the two finished fits to start from."""
+        last_two = (fits.done[: rows[-1]] & (fits.sweeps[: rows[-1]] > 0)).nonzero()[0][-2:]
+        if not last_two.size:
+            return [rows]
+        count = costs.threads_for(self.work_per_lam, len(rows), self.gram is not None)
+        return [np.union1d(last_two, rows[lane::count]) for lane in range(count)]
+
+    def _allowance_by_residual(
+        self, fits: Fits, rows: np.ndarray, pending: int, goal: float
+    ) -> float:
+        """The work to do by residual before thinking again; 0 to work by Gram matrix."""
+        A = self.columns.A
+        if len(self.index) > costs.MAX_GRAM:
+            return np.inf
+        if self._keep_gram:
+            return 0.0
+        patience = costs.work_before_gram(A, self._in_gram, pending, goal)
+        if patience == 0:
+            return 0.0
+        spent = fits.work[rows].max()
+        if spent > patience:  # progress is slow, and is not likely to get quicker
+            self._keep_gram = True
+            return 0.0
+        return patience * len(rows) - spent + costs.sweep_cost(A)
+
+    def _by_residual(self) -> tuple[Features, np.ndarray]:
+        """The kernel's view of the problem, and its state at w = 0."""
+        A, M = self.columns.A, self.columns.M
+        state = np.concatenate([self.design.y, np.zeros(len(M))])
+        return self._features(A, np.ascontiguousarray(M.T), costs.sweep_cost(A) / A.shape[1]), state
+
+    def _by_gram(self, threads: int) -> tuple[Features, np.ndarray]:
+        k, known = len(self.index), self._in_gram
+        if k > len(self._gram):
+            room = min(2 * k + 8, self.design.d, costs.MAX_GRAM)
+            self._gram = _grown(self._gram[:known, :known], (room, room))
+            self._factors = [_with_room(factor, room) for factor in self._factors]
+        while len(self._factors) < threads:
+            self._factors.append(_empty_factor(len(self._gram)))
         if k > known:
-            self.part.gram(known, self.gram)
-            self.in_gram = k
+            self.columns.gram(known, self._gram)
+            self._in_gram, self.gram = k, self._gram[:k, :k]
+        features = self._features(self._gram.T, np.empty((k, 0)), float(k))
+        return features, features.Zy
+
+    def _features(self, matrix: np.ndarray, offsets: np.ndarray, step_cost: float) -> Features:
+        design, index = self.design, self.index
+        return Features(
+            index=index,
+            matrix=flatten(matrix),
+            offsets=offsets,
+            norms=(design.norms + ~design.alive)[index],  # a column of zeros may have any but 0
+            half_penalty=self.half_penalty[index],
+            Zy=design.Zy[index],
+            yy=design.yy,
+            damping=DAMPING * design.raw_norms[index],
+            step_cost=step_cost,
+        )
+
+
+def _empty_factor(room: int) -> Factor:
+    members, size, holds = np.empty(room, np.int64), np.zeros(1, np.int64), np.zeros(room, bool)
+    return Factor(np.empty((room, room)), members, size, holds, np.empty((kernels.BLOCK, room)))
+
+
+def _with_room(old: Factor, room: int) -> Factor:
+    new, m = _empty_factor(room), old.size[0]
+    new.R[:m, :m], new.members[:m], new.size[0] = old.R[:m, :m], old.members[:m], m
+    new.holds[old.members[:m]] = True
+    return new
+
+
+def _grown(old: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    new = np.empty(shape)
+    new[: old.shape[0], : old.shape[1]] = old
+    return new

@@ -1,7 +1,6 @@
-"""Compiled loops behind `products`. A matrix arrives as (values, starts, rows), from `flatten`.
+"""Compiled loops behind `products`. Each fills a part of `out`, so threads can share the work."""
 
-Each fills a part of `out`, so that threads can share the work.
-"""
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -9,17 +8,17 @@ from numpy import ndarray
 from hwlib.runtime import kernel
 
 
+class Flat(NamedTuple):
+    """A matrix by columns: column j is `values[starts[j] : starts[j + 1]]`."""
+
+    values: ndarray
+    starts: ndarray
+    rows: ndarray  # of each value; empty if the matrix is dense
+
+
 @kernel
-def sums_by_column(
-    values: ndarray,
-    starts: ndarray,
-    rows: ndarray,
-    u: ndarray,
-    v: ndarray,
-    first: int,
-    last: int,
-    out: ndarray,
-) -> None:
+def sums_by_column(A: Flat, u: ndarray, v: ndarray, first: int, last: int, out: ndarray) -> None:
+    values, starts, rows = A
     for j in range(first, last):
         start, xx, xu, xv = starts[j], 0.0, 0.0, 0.0
         if len(rows) == len(values):
@@ -63,10 +62,9 @@ def correlate_dense(A: ndarray, R: ndarray, first: int, last: int, out: ndarray)
 
 
 @kernel
-def correlate_sparse(
-    values: ndarray, starts: ndarray, rows: ndarray, R: ndarray, first: int, last: int, out: ndarray
-) -> None:
+def correlate_sparse(A: Flat, R: ndarray, first: int, last: int, out: ndarray) -> None:
     """The same, with the vectors side by side in R: four to a cache line, or only one."""
+    values, starts, rows = A
     for j in range(first, last):
         for k in range(0, len(out), 4):
             a = b = c = d = 0.0
@@ -83,10 +81,9 @@ def correlate_sparse(
 
 
 @kernel
-def gram(
-    values: ndarray, starts: ndarray, columns: ndarray, first: int, last: int, out: ndarray
-) -> None:
+def gram(by_row: Flat, first: int, last: int, out: ndarray) -> None:
     """Rows `first` to `last` of the lower triangle of A'A, from A stored by sorted rows."""
+    values, starts, columns = by_row
     for j in range(first, last):
         for k in range(j + 1):
             out[j, k] = 0.0

@@ -1,63 +1,43 @@
-"""The operations on a matrix that differ between dense and sparse storage."""
+"""The operations on a matrix that differ between dense and sparse storage, shared among threads."""
 
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from hwlib.linear import kernels
 from hwlib.linear.inputs import Matrix
+from hwlib.linear.kernels import Flat
 from hwlib.runtime import each_block, thread_count
 
-# Costs are counted in dense multiply-adds at the speed of memory.
+# Work is counted in multiply-adds along a dense column, at the speed of memory.
 SPARSE_COST = 4  # of one through an index
 BLAS_COST = 0.2  # of one inside a matrix product
+THREAD_COST = 1e6  # of handing work to another thread and waiting for it
+FULL = 0.25  # the share of nonzeros from which dense products are quicker, for little more memory
 
 
 def pass_cost(A: Matrix) -> float:
     return A.size * (1 if isinstance(A, np.ndarray) else SPARSE_COST)
 
 
-def gram_cost(A: Matrix) -> float:
-    """Each row gives all its pairs of entries, by index or as part of a dense block."""
-    n, d = A.shape
-    to_rows = 0 if isinstance(A, np.ndarray) else 10 * pass_cost(A)
-    return min(pass_cost(A) * A.size / n, BLAS_COST * n * d * d) / 2 + to_rows + 4 * d * d
-
-
-def flatten(A: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For the kernels: the values, where each column starts, and their rows (none if dense).
-
-    Unsigned indices spare numba a test for negative ones at every entry.
-    """
+def flatten(A: Matrix) -> Flat:
+    """Unsigned indices spare numba a test for negative ones at every entry."""
     if isinstance(A, np.ndarray):
-        starts = np.arange(A.shape[1] + 1, dtype=np.uint64) * len(A)
-        return A.ravel("F"), starts, np.zeros(0, np.uint32)
+        starts = np.arange(0, A.size + 1, len(A), dtype=np.uint64)
+        return Flat(A.ravel("F"), starts, np.zeros(0, np.uint32))
     rows = A.indices.astype(np.int32, copy=False).view(np.uint32)
-    return A.data, A.indptr.astype(np.uint64), rows
+    return Flat(A.data, A.indptr.astype(np.uint64), rows)
 
 
 def as_array(A: Matrix) -> np.ndarray:
     return A if isinstance(A, np.ndarray) else A.toarray()
 
 
-def take_columns(A: Matrix, index: np.ndarray, taken: Any = None) -> Matrix:
-    """A[:, index], with each column contiguous.
-
-    A dense result has room behind it. Pass it back as `taken`, with a longer `index`, and only
-    the new columns are copied.
-    """
-    if not isinstance(A, np.ndarray):
-        return A[:, index]
-    if taken is not None and len(index) <= len(taken.base):
-        room, known = taken.base, taken.shape[1]
-    else:
-        room, known = np.empty((min(4 * len(index), A.shape[1]), len(A))), 0
-    for first in range(known, len(index), 16):  # a few at a time stay in cache
-        room[first : min(first + 16, len(index))] = A.T[index[first : first + 16]]
-    return room[: len(index)].T
+def compact(A: Matrix) -> Matrix:
+    """A, made dense if it is nearly full."""
+    return as_array(A) if A.size > FULL * A.shape[0] * A.shape[1] else A
 
 
 def scale_rows(A: Matrix, factors: np.ndarray) -> Matrix:
@@ -73,10 +53,15 @@ def scale_columns(A: Matrix, factors: np.ndarray) -> Matrix:
     return sparse.csc_array((values, A.indices, A.indptr), A.shape)
 
 
-def shift_columns(A: Matrix, shifts: np.ndarray) -> Matrix:
+def replace_columns(A: Matrix, index: np.ndarray, columns: np.ndarray) -> Matrix:
+    """A copy of A with these dense columns at `index`."""
     if isinstance(A, np.ndarray):
-        return A - shifts
-    return A - sparse.csc_array(np.ones((A.shape[0], 1))) @ sparse.csc_array(shifts[None])
+        A = A.copy(order="K")
+        A[:, index] = columns
+        return A
+    order = np.arange(A.shape[1])
+    order[index] = A.shape[1] + np.arange(len(index))
+    return sparse.hstack([A, sparse.csc_array(columns)], format="csc")[:, order]
 
 
 def column_sums(A: Matrix, u: np.ndarray, v: np.ndarray) -> np.ndarray:
@@ -88,10 +73,11 @@ def column_sums(A: Matrix, u: np.ndarray, v: np.ndarray) -> np.ndarray:
             kernels.sums_by_row(A[rows], u[rows], v[rows], sums)
             return sums
 
-        return np.sum(each_block(of_rows, _shares(len(A), A.size)), axis=0)
-    out, columns = np.empty((3, A.shape[1])), flatten(A)
+        first, *others = each_block(of_rows, _shares(len(A), A.size))
+        return sum(others, first)
+    out, flat = np.empty((3, A.shape[1])), flatten(A)
     each_block(
-        lambda s: kernels.sums_by_column(*columns, u, v, s.start, s.stop, out), _column_shares(A)
+        lambda s: kernels.sums_by_column(flat, u, v, s.start, s.stop, out), _column_shares(A)
     )
     return out
 
@@ -106,58 +92,63 @@ def combine(A: Matrix, W: np.ndarray) -> np.ndarray:
 def correlate(A: Matrix, R: np.ndarray) -> np.ndarray:
     """A'r for each row r of R."""
     count = len(R)
-    # For a few rows, BLAS spends longer on rearranging A than on multiplying by it.
-    if isinstance(A, np.ndarray) and not (A.flags.f_contiguous and 1 < count <= 8):
+    # For a few rows, BLAS spends longer on rearranging a large A than on multiplying by it.
+    few = 1 < count <= 8 and A.size > THREAD_COST
+    if isinstance(A, np.ndarray) and not (few and A.flags.f_contiguous):
         return _dense_product(R, A)
-    if count > 1 and count % 4:
+    if count > 1 and count % 4:  # the kernels take one row, or four at a time
         R = np.vstack([R, np.zeros((-count % 4, A.shape[0]))])
     out = np.empty((len(R), A.shape[1]))
     if isinstance(A, np.ndarray):
         fill = partial(kernels.correlate_dense, A, R)
     else:
-        fill = partial(kernels.correlate_sparse, *flatten(A), np.ascontiguousarray(R.T))
+        fill = partial(kernels.correlate_sparse, flatten(A), np.ascontiguousarray(R.T))
     each_block(lambda s: fill(s.start, s.stop, out), _column_shares(A))
     return out[:count]
 
 
 def gram(A: Matrix, M: np.ndarray, first: int, out: np.ndarray) -> None:
     """Write the rows and columns of A'A - M'M from `first` on."""
-    n, d = A.shape
+    A = compact(A)
     if isinstance(A, np.ndarray):
         _dense_gram(A, first, out)
-    elif SPARSE_COST * (A.nnz / (n * d)) ** 2 > BLAS_COST:
-        out[first:d, :d], part, in_rows = 0, np.zeros((d, d)), A.tocsr()
-        for top in range(0, n, 2048):
-            _dense_gram(in_rows[top : top + 2048].toarray(), first, part)
-            out[first:d, :d] += part[first:]
     else:
-        # Bands of rows, each of which stays in cache while the rows of A stream past.
-        by_row, height = (
-            flatten(A.tocsr().T),
-            min(800_000 // d, -(-(d - first) // (2 * thread_count()))),
-        )
-        bands = [slice(top, min(top + height, d)) for top in range(first, d, height)]
-        each_block(
-            lambda s: kernels.gram(*by_row, s.start, s.stop, out),
-            bands if A.nnz > 5e4 else [slice(first, d)],
-        )
+        _sparse_gram(A, first, out)
     kernels.centre_and_mirror(out, np.ascontiguousarray(M), first)
 
 
 def _dense_gram(A: np.ndarray, first: int, out: np.ndarray) -> None:
+    """The lower triangle. NumPy sees that B'B is symmetric, and does half the work."""
+    n, d = A.shape
+    work = BLAS_COST * n * (d * d - first * first) / 2
+    if first == 0 and (n > 3 * d or work < THREAD_COST):
+        out[:d, :d], *others = each_block(lambda s: A[s].T @ A[s], _shares(n, work))
+        for other in others:
+            out[:d, :d] += other
+        return
+
     def fill(s: slice) -> None:
         np.matmul(A[:, s].T, A[:, : s.start], out=out[s, : s.start])
-        np.matmul(A[:, s].T, A[:, s], out=out[s, s])  # NumPy sees that this one is symmetric
+        np.matmul(A[:, s].T, A[:, s], out=out[s, s])
 
-    area = np.arange(first, A.shape[1] + 1.0) ** 2
-    shares = _shares(area, BLAS_COST * len(A) * (area[-1] - area[0]))
-    each_block(fill, [slice(first + s.start, first + s.stop) for s in shares])
+    areas = np.arange(first, d + 1.0) ** 2
+    each_block(fill, [slice(first + s.start, first + s.stop) for s in _shares(areas, work)])
+
+
+def _sparse_gram(A: sparse.csc_array, first: int, out: np.ndarray) -> None:
+    """The lower triangle, in bands that each stay in cache while the rows of A stream past."""
+    d, by_row = A.shape[1], flatten(A.tocsr().T)
+    count = max(2 * len(_shares(d, 10 * pass_cost(A))), (d - first) * d // 800_000)
+    cuts = np.linspace(first, d, count + 1).astype(int).tolist()
+    each_block(lambda band: kernels.gram(by_row, *band, out), list(pairwise(cuts)))
 
 
 def _dense_product(V: np.ndarray, B: np.ndarray) -> np.ndarray:
+    shares = _shares(B.shape[1], B.size * (1 + BLAS_COST * len(V)))
+    if len(shares) == 1:
+        return V @ B
     out = np.empty((len(V), B.shape[1]))
-    work = B.size * (1 + BLAS_COST * len(V))
-    each_block(lambda s: np.matmul(V, B[:, s], out=out[:, s]), _shares(B.shape[1], work))
+    each_block(lambda s: np.matmul(V, B[:, s], out=out[:, s]), shares)
     return out
 
 
@@ -168,13 +159,13 @@ def _column_shares(A: Matrix) -> list[slice]:
 
 
 def _shares(items: int | np.ndarray, work: float) -> list[slice]:
-    """Cut a count of items, or their cumulative costs, into one even share for each thread.
-
-    Little work gets few shares, since starting a thread costs about a million multiply-adds.
-    """
-    count = int(min(thread_count(), 1 + work // 2e6))
-    cost = np.arange(items + 1) if isinstance(items, int) else items
-    if count == 1:
-        return [slice(0, len(cost) - 1)]
-    cuts = np.searchsorted(cost, np.linspace(cost[0], cost[-1], count + 1)[1:-1]).tolist()
-    return [slice(*ends) for ends in pairwise([0, *cuts, len(cost) - 1])]
+    """Cut a count of items, or their cumulative costs, into even shares for the threads."""
+    count = int(min(thread_count(), work // THREAD_COST))
+    if count < 2:
+        return [slice(0, items if isinstance(items, int) else len(items) - 1)]
+    if isinstance(items, int):
+        cuts = [items * share // count for share in range(count + 1)]
+    else:
+        inner = np.searchsorted(items, np.linspace(items[0], items[-1], count + 1)[1:-1])
+        cuts = [0, *inner.tolist(), len(items) - 1]
+    return [slice(*ends) for ends in pairwise(cuts)]

@@ -1,0 +1,164 @@
+"""The proof: an objective, and a lower bound on the minimum that allows for rounding error.
+
+Take any vector θ whose slopes |z_j'θ| are all within their thresholds t_j. Then no objective is
+below 2 θ'y - |θ|². The best such *dual point* is the residual at the minimum. Any other residual
+serves once it is shrunk by its largest violation, and there are three to try:
+
+- The fit's own. Its gap falls only as the square root of the fit's true error.
+- That of a corrected fit (`_correct`), whose gap is in proportion to the true error.
+- Where rounding error is as large as a threshold, one that meets it by construction (`heavy`).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from scipy import linalg
+
+from hwlib.lasso import costs
+from hwlib.lasso.heavy import NEGLIGIBLE, newton_on_heavy, wanted_slopes
+from hwlib.lasso.kernels import Fits
+from hwlib.lasso.working_set import WorkingSet
+from hwlib.linear.products import combine
+from hwlib.runtime import kernel
+
+RIDGE = 1e-5  # added to the Gram matrix of unit columns, which may be singular, to factor it
+OBJECTIVE_ERROR = 1e-9  # the share of an objective that may be rounding error, if it can be helped
+FIRST_GAIN_GOAL = 1 / 30  # of `tol`; the gaps that follow then adjust it
+
+
+class Proof(NamedTuple):
+    """Each field has a row or an entry for each fit."""
+
+    slopes: ndarray  # of every feature
+    failed: ndarray
+    missing: ndarray  # whether the largest violation is outside the working set
+
+
+class Bounds(NamedTuple):
+    """Each field has an entry for each fit."""
+
+    objective: ndarray
+    minimum: ndarray  # a lower bound on it
+    rounding: ndarray  # what rounding error adds to the difference, as a share of the objective
+    missing: ndarray
+
+
+class Scales(NamedTuple):
+    """The thresholds, and what rounding errors are in proportion to (see `Design`)."""
+
+    half_penalty: ndarray
+    sizes: ndarray
+    y_size: float
+    rounding: float
+
+
+class Prover:
+    """Certifies fits on a working set against every feature."""
+
+    def __init__(self, working: WorkingSet, tol: float) -> None:
+        self.working, self.tol = working, tol
+        self.design = design = working.design
+        self.scales = Scales(working.half_penalty, design.sizes, design.y_size, design.rounding)
+        self.cholesky: ndarray | None = None
+        self.gain_goal = 0.0  # at which descent may stop, and a corrected proof succeed
+
+    def certify(self, fits: Fits, rows: ndarray) -> Proof:
+        """Fill in these fits' objectives and gaps, in one pass over X or the Gram matrix."""
+        lams, W = fits.lams[rows], fits.W[rows[:, None], self.working.index]
+        bounds, slopes = self._bounds(lams, W)
+        gap = bounds.objective - bounds.minimum
+        if self.cholesky is not None:
+            corrected, _ = self._bounds(lams, self._correct(lams, W, slopes))
+            gap = np.fmin(gap, bounds.objective - corrected.minimum)
+            self.gain_goal *= np.clip(self.tol / 2 / (gap / bounds.objective).max(), 0.03, 3)
+        elif self.working.complete and costs.correcting_pays(self.design.A, self.working.to_come):
+            self._start_correcting()
+        fits.objective[rows], fits.gap[rows] = bounds.objective, gap
+        return Proof(slopes, gap > self.tol * bounds.objective, bounds.missing)
+
+    def _bounds(self, lams: ndarray, W: ndarray) -> tuple[Bounds, ndarray]:
+        """What the residuals of the rows of W prove, and their slopes."""
+        design, working = self.design, self.working
+        bounds = Bounds(*(np.empty(len(W)) for _ in Bounds._fields))
+        if working.complete and working.gram is not None:
+            # Quicker, but these are differences of larger numbers.
+            slopes = design.Zy - combine(working.gram, W)
+            rss = design.yy - np.vecdot(W, design.Zy + slopes)
+            _bound(lams, W, working.index, rss, slopes, self.scales, True, bounds)
+            if bounds.rounding.max() <= min(NEGLIGIBLE * self.tol, OBJECTIVE_ERROR):
+                return bounds, slopes
+        R = design.y - working.columns.predict(W)
+        slopes = design.correlate(R)
+        _bound(lams, W, working.index, np.vecdot(R, R), slopes, self.scales, False, bounds)
+        return bounds, slopes
+
+    def _start_correcting(self) -> None:
+        """A correction is only a guess, which `_bounds` then judges, so single precision does."""
+        self.lengths = np.sqrt(self.design.raw_norms + ~self.design.alive)
+        gram = np.empty((self.design.d, self.design.d), np.float32)
+        np.divide(self.working.gram, self.lengths, out=gram)
+        gram /= self.lengths[:, None].astype(np.float32)
+        gram[np.diag_indices_from(gram)] += RIDGE
+        self.cholesky, _ = linalg.lapack.spotrf(gram.T, overwrite_a=True, clean=False)
+        self.gain_goal = FIRST_GAIN_GOAL * self.tol
+
+    def _correct(self, lams: ndarray, W: ndarray, slopes: ndarray) -> ndarray:
+        """Move the weights, whatever their signs, so that the slopes are as at the minimum."""
+        thresholds = lams[:, None] * self.scales.half_penalty
+        excess = (slopes - wanted_slopes(W, slopes, thresholds)) / self.lengths
+        steps, _ = linalg.lapack.spotrs(self.cholesky, excess.T)
+        return W + steps.T / self.lengths
+
+    def settle(self, fits: Fits, row: int, slopes: ndarray) -> bool:
+        """Improve a fit and its gap where rounding error hinders them. Say if the fit gained."""
+        lam, index, before = fits.lams[row : row + 1], self.working.index, fits.objective[row]
+        settled = newton_on_heavy(self.working, lam[0], fits.W[row, index], slopes, self.tol)
+        if settled is None:
+            return False
+        w, minimum = settled
+        bounds, _ = self._bounds(lam, w[None])
+        minimum = max(minimum, bounds.minimum[0], before - fits.gap[row])
+        if bounds.objective[0] < before:
+            fits.W[row, index], fits.objective[row] = w, bounds.objective[0]
+        fits.gap[row] = max(fits.objective[row] - minimum, 0)
+        return fits.objective[row] < before * (1 - max(self.tol, OBJECTIVE_ERROR))
+
+
+@kernel
+def _bound(
+    lams: ndarray,
+    W: ndarray,
+    index: ndarray,
+    rss: ndarray,
+    slopes: ndarray,
+    scales: Scales,
+    by_gram: bool,
+    out: Bounds,
+) -> None:
+    """Take each residual as a dual point, given its sum of squares and every feature's slope."""
+    for i in range(len(lams)):
+        lam, size, penalty, wg = lams[i], scales.y_size, 0.0, 0.0
+        for place, j in enumerate(index):
+            size += abs(W[i, place]) * scales.sizes[j]
+            penalty += 2 * lam * scales.half_penalty[j] * abs(W[i, place])
+            wg += W[i, place] * slopes[i, j]
+        # What rounding may add to the slope of a column of size 1, and to the sum of squares.
+        slope_error = scales.rounding * (size if by_gram else math.sqrt(rss[i]))
+        rss_error = slope_error * size + (scales.rounding * size) ** 2
+
+        # The least lam at which no feature would violate its threshold.
+        inside = anywhere = at_worst = lam
+        for j in index:
+            inside = max(inside, abs(slopes[i, j]) / scales.half_penalty[j])
+        for j in range(slopes.shape[1]):
+            slope, half_penalty = abs(slopes[i, j]), scales.half_penalty[j]
+            anywhere = max(anywhere, slope / half_penalty)
+            at_worst = max(at_worst, (slope + slope_error * scales.sizes[j]) / half_penalty)
+
+        shrink, ry = lam / at_worst, rss[i] + wg  # as y = r + Z w
+        objective = rss[i] + penalty
+        out.objective[i], out.missing[i] = objective, anywhere > inside
+        out.minimum[i] = max(shrink * (2 * ry - shrink * rss[i]) - 4 * rss_error, 0.0)
+        out.rounding[i] = (4 * rss_error + (at_worst - anywhere) / lam * penalty) / abs(objective)

@@ -1,0 +1,85 @@
+"""The cost model: which way of doing a job is likely to be quicker. No answer depends on it.
+
+Work is counted as in `linear.products`: one unit is a multiply-add along a dense column, about
+0.15 ns. The constants were measured on the benchmark's workloads, on two AMD EPYC cores.
+"""
+
+import math
+
+import numpy as np
+
+from hwlib.linear.inputs import Matrix
+from hwlib.linear.products import BLAS_COST, pass_cost
+from hwlib.runtime import thread_count
+
+MAX_GRAM = 8192  # features: 512 MB for their Gram matrix
+SMALL = 1e5  # work that takes less time than the Python around it
+SLICE = 1e9  # of work between returns to Python, where Ctrl-C is noticed
+TRANSPOSE_PASSES = 10  # storing a sparse matrix by rows costs this many passes over it
+PASSES_FOR_A_FIT = 10  # over X, that a working set needs for its first penalty,
+PASSES_FOR_EACH_LAM = 1.5  # and for each later one
+VISITED_SHARE = 0.25  # of the features, that a greedy sweep visits for the same progress
+ROUNDS_TO_COME = 3  # of admissions, in which a dense Gram matrix will be cheap to extend
+WORK_FOR_TWO_THREADS = 5e5  # at each penalty
+GROWTH = 6  # later penalties take about this many times the work, as more weights are nonzero
+PROOF_SHARE = 0.7  # of descent's work, that only goes to shrink the plain duality gap
+
+
+def gram_cost(A: Matrix) -> float:
+    """Each row gives all its pairs of entries, by index or as part of a dense block."""
+    n, d = A.shape
+    pairs = min(pass_cost(A) * A.size / n, BLAS_COST * n * d * d) / 2
+    transposing = 0 if isinstance(A, np.ndarray) else TRANSPOSE_PASSES * pass_cost(A)
+    return pairs + transposing + 4 * d * d
+
+
+def sweep_cost(A: Matrix) -> float:
+    """By residual: one pass for the slopes, and one to move."""
+    return 2 * pass_cost(A)
+
+
+def take_all_features(A: Matrix, count: int) -> bool:
+    """Whether the whole Gram matrix costs less than the passes over X that `count` fits save."""
+    d, one_pass = A.shape[1], pass_cost(A)
+    saved = (PASSES_FOR_A_FIT + PASSES_FOR_EACH_LAM * count) * one_pass
+    return d <= MAX_GRAM and gram_cost(A) < saved + SMALL and d * d < 2 * one_pass + SMALL
+
+
+def take_the_rest(A: Matrix, taken: int) -> bool:
+    """Whether a working set is so large that the few features outside only cost passes over X."""
+    n, d = A.shape
+    return d <= min(MAX_GRAM, n) and taken > d / 2
+
+
+def work_before_gram(A: Matrix, known: int, lams_to_come: int, goal: float) -> float:
+    """How much work to do by residual before building the Gram matrix of the columns A.
+
+    None, if the sweeps to come would repay it. Otherwise as much as it costs, which at worst
+    doubles the bill. The matrix already covers the first `known` columns.
+    """
+    k = A.shape[1]
+    if k > MAX_GRAM:
+        return math.inf
+    cost = gram_cost(A) * (1 - (known / k) ** 2)
+    saving = sweep_cost(A) - VISITED_SHARE * k * k
+    if saving <= 0:  # then only Newton steps can repay it
+        return cost + k**3 / 6
+    rounds = lams_to_come + (ROUNDS_TO_COME if isinstance(A, np.ndarray) else 0)
+    sweeps = rounds * (1 - math.log10(max(goal, 1e-16)))  # about one for each digit
+    return 0.0 if cost < sweeps * saving else cost
+
+
+def correcting_pays(A: Matrix, work_to_come: float) -> bool:
+    """Whether factoring the whole Gram matrix, for better dual points, will save more than that.
+
+    Without many more rows than features the corrections are too large to be of use.
+    """
+    n, d = A.shape
+    return (
+        n > 1.25 * d and PROOF_SHARE * GROWTH * work_to_come > BLAS_COST * d**3 / 12 + 300 * SMALL
+    )
+
+
+def threads_for(work_per_lam: float, lam_count: int, by_gram: bool) -> int:
+    """Two threads take alternate penalties. More would each start too far from their answers."""
+    return min(thread_count(), 2) if lam_count > 1 and work_per_lam > WORK_FOR_TWO_THREADS else 1

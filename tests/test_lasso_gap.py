@@ -1,0 +1,122 @@
+"""The Lasso's claims on hostile data, judged in 120-digit arithmetic."""
+
+import warnings
+
+import hostile
+import mpmath
+import numpy as np
+import pytest
+from hostile import exact
+from scipy import sparse
+
+from hwlib import lasso
+from hwlib.linear import ConvergenceWarning
+
+
+def minimum(Z, v, thresholds):
+    """The least |v - Z w|² + 2 Σ t |w|, by the feature-sign search of Lee and others (2006)."""
+    d, tiny = Z.shape[1], mpmath.mpf(10) ** -60
+    # The trace of ridge picks one of several minima, and is far too small to move their value.
+    G, c, w = Z.T @ Z + exact(np.eye(d)) * tiny, Z.T @ v, exact(np.zeros(d))
+    signs, free = np.zeros(d, int), thresholds == 0
+    for _ in range(50 * d):
+        active = np.flatnonzero((signs != 0) | free)
+        target = 0 * w
+        if active.size:
+            target[active] = hostile.solve(
+                G[np.ix_(active, active)], (c - signs * thresholds)[active]
+            )
+        crossing = [j for j in active if target[j] * signs[j] < 0]
+        if crossing:
+            step, j = min((w[j] / (w[j] - target[j]), j) for j in crossing)
+            w = w + step * (target - w)
+            w[j] = signs[j] = 0
+            continue
+        w = target
+        slopes = c - G @ w
+        excess = (abs(slopes) - thresholds) * (signs == 0) * ~free
+        if excess.max() <= tiny**0.5:
+            r = v - Z @ w
+            return r @ r + 2 * thresholds @ abs(w)
+        signs[excess.argmax()] = mpmath.sign(slopes[excess.argmax()])
+    raise AssertionError("the reference did not finish")
+
+
+def judge(X, y, fit, weights=None, p=None, intercept=True, standardize=False):
+    """The fit's true objective, and the true minimum."""
+    with mpmath.workdps(hostile.DIGITS):
+        Z, v, _, _ = hostile.centred(X, y, weights, intercept)
+        counts = exact(np.ones(len(y)) if weights is None else weights)
+        thresholds = exact(np.ones(X.shape[1]) if p is None else p) * fit.lam / 2
+        if standardize:
+            thresholds *= [mpmath.sqrt(z @ z / counts.sum()) for z in Z.T]
+        r = exact(y) - exact(X) @ exact(fit.w) - fit.w0
+        objective = counts @ (r * r) + 2 * thresholds @ abs(exact(fit.w))
+        return float(objective), float(minimum(Z, v, thresholds))
+
+
+def hostile_fit(seed):
+    case, rng = hostile.case(seed), np.random.default_rng([seed, 1])
+    d = case.X.shape[1]
+    p = np.where(rng.random(d) < 0.25, 0, rng.uniform(0.5, 2, d)) if rng.random() < 0.4 else None
+    options = {"intercept": rng.random() < 0.8, "standardize": rng.random() < 0.3}
+    X = sparse.csr_array(case.X) if rng.random() < 0.3 else case.X
+    start = rng.choice([None, 1.0, 1e-3])
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        fit = lasso.fit(
+            X,
+            case.y,
+            10 ** rng.uniform(-3, 2),
+            w=None if start is None else np.full(d, start),
+            penalty_weights=p,
+            sample_weight=case.weights,
+            **options,
+        )
+    assert [warning.category for warning in caught] == [ConvergenceWarning] * (not fit.converged)
+    return fit, *judge(case.X, case.y, fit, case.weights, p, **options)
+
+
+@pytest.mark.parametrize("seed", range(240))
+def test_the_gap_is_a_bound_whether_or_not_the_fit_converged(seed):
+    fit, objective, least = hostile_fit(seed)
+    slack = 1e-13 * objective + 1e-20
+    assert objective - least <= fit.gap + slack
+    assert abs(fit.objective - objective) <= fit.gap + slack
+    assert fit.converged == (fit.gap <= lasso.TOL * fit.objective)
+
+
+START, DURATION = 1.7e9 + np.array([0, 3e8, 6e8, 9e8]), np.array([10.0, 30, 20, 15])
+TIMES = np.column_stack([START, START + DURATION])
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_free_column_hides_nothing_of_one_that_nearly_repeats_it(store):
+    fit = lasso.fit(store(TIMES), DURATION, 1, penalty_weights=[0, 1])
+    assert (fit.objective, fit.w[1]) == pytest.approx((0.99885, 0.99770), abs=1e-5)
+    assert fit.converged and fit.predict(TIMES) == pytest.approx(DURATION, abs=0.05)
+
+
+def test_two_penalized_timestamps_give_up_their_difference():
+    fit = lasso.fit(TIMES, DURATION, 1)
+    assert fit.converged and fit.objective == pytest.approx(judge(TIMES, DURATION, fit)[1])
+
+
+def test_a_difference_in_the_last_bit_is_not_claimed_to_be_settled():
+    X = np.column_stack([1e9 * START, 1e9 * START + [0, 512, 0, 0]])
+    with pytest.warns(ConvergenceWarning, match="Rounding error"):
+        fit = lasso.fit(X, DURATION, 1, penalty_weights=[0, 1])
+    objective, least = judge(X, DURATION, fit, p=[0, 1])
+    assert not fit.converged and objective - least <= fit.gap
+
+
+@pytest.mark.parametrize("shape", [(30, 30), (20, 200), (2000, 30)])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_nanoseconds_beside_ordinary_columns_converge_from_any_start(shape, standardize):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape)
+    y = 3 * X[:, 1] + rng.normal(size=len(X))
+    hostile.nanoseconds(X, y, 0, rng)
+    cold = lasso.fit(X, y, 1, standardize=standardize)
+    warm = lasso.fit(X, y, 1, w=np.ones(shape[1]), standardize=standardize)
+    assert cold.converged and warm.converged and cold.w[1] == pytest.approx(3, abs=0.7)
+    assert warm.objective == pytest.approx(cold.objective, rel=1e-6)
