@@ -43,7 +43,7 @@ def inner_kernel(function: Callable[..., Any]) -> Any:
     Counting the references to a few arrays costs more than a short column's arithmetic. numba has
     no public switch for it, which is why pyproject.toml bounds numba's version.
     """
-    return register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
+    return register_jitable(_nrt=False, **_OPTIONS)(function)
 
 
 class _CompileNotice(event.Listener):

@@ -96,6 +96,7 @@ class Prover:
 
     def _start_correcting(self) -> None:
         """A correction is only a guess, which `_bounds` then judges, so single precision does."""
+        assert self.working.gram is not None
         self.lengths = np.sqrt(self.design.raw_norms + ~self.design.alive)
         gram = np.empty((self.design.d, self.design.d), np.float32)
         np.divide(self.working.gram, self.lengths, out=gram)

@@ -35,7 +35,7 @@ BLOCK = 16  # features that join the Cholesky factor in one pass over it
 class Features(NamedTuple):
     """The Lasso on the working set."""
 
-    index: ndarray  # each feature's place among them all
+    places: ndarray  # of these features among all
     matrix: Flat  # a step in w_j takes column j from the state,
     offsets: ndarray  # and adds row j of this, which is M', to the state's end
     norms: ndarray  # a_j
@@ -100,60 +100,83 @@ class Survey(NamedTuple):
 
 
 @kernel
-def descend(
+def descend_by_residual(
+    features: Features, iterates: Iterates, fits: Fits, rows: ndarray, limits: Limits
+) -> float:
+    """Solve these rows of `fits` in turn, by sweeps with momentum. Return the work done."""
+    now, last_sweep, k, work = iterates.now, iterates.last_sweep, len(features.places), 0.0
+    slopes, gains = np.empty(k), np.empty(k)
+    for i, row in enumerate(rows):
+        lam = fits.lams[row]
+        _warm_start(features, iterates, fits, rows, i)
+        _extrapolate(features, last_sweep, now, 0.0)
+        while not fits.done[row] and work < limits.work:
+            _extrapolate(features, last_sweep, now, _best_momentum(features, last_sweep, now, lam))
+            _sweep(features, now, lam, slopes)
+            work += _charge(features, fits, row, k)
+            survey = _survey(features, now.w, slopes, lam, gains)
+            fits.done[row] = _is_done(survey, limits, fits.failures[row], fits.sweeps[row])
+        _store(features, now.w, fits.W[row])
+        if work >= limits.work:
+            break
+    return work
+
+
+@kernel
+def descend_by_gram(
     features: Features,
     iterates: Iterates,
-    factor: Factor | None,
     fits: Fits,
     rows: ndarray,
     limits: Limits,
+    factor: Factor,
 ) -> float:
-    """Solve these rows of `fits` in turn, and return the work done.
-
-    Each starts on the line through the two before it, unless it has weights of its own. So rows
-    that are already done serve as a warm start. With a `factor` descent works by Gram matrix, and
-    without one by residual.
-    """
-    now, k, work = iterates.now, len(features.index), 0.0
-    gains, own = np.empty(k), np.empty(k)
-    slopes = np.empty(k) if factor is None else now.state
+    """The same, by greedy sweeps, and a Newton step whenever they have cost as much as one."""
+    now, gains, work = iterates.now, np.empty(len(features.places)), 0.0
     for i, row in enumerate(rows):
-        lam, weights = fits.lams[row], fits.W[row]
-        _extrapolate(features, iterates.last_penalty, now, _stride(fits.lams, rows, i))
-        if i == 0 or fits.sweeps[row] > 0:
-            for j in range(k):
-                own[j] = weights[features.index[j]]
-            _jump(features, now, own)
-        if fits.done[row]:
-            continue
-        if factor is None:
-            _extrapolate(features, iterates.last_sweep, now, 0.0)
-        else:
-            survey = _survey(features, now.w, slopes, lam, gains)
-
+        lam = fits.lams[row]
+        _warm_start(features, iterates, fits, rows, i)
+        survey = _survey(features, now.w, now.state, lam, gains)
         while not fits.done[row] and work < limits.work:
-            if factor is None:
-                momentum = _best_momentum(features, iterates.last_sweep, now, lam)
-                _extrapolate(features, iterates.last_sweep, now, momentum)
-                steps = _sweep_by_residual(features, now, lam, slopes)
-            else:
-                steps = _sweep_by_gram(features, now, lam, gains, GREEDY * survey.best_gain)
-            cost = steps * features.step_cost + SURVEY_COST * k
-            fits.sweeps[row] += min(cost / (k * features.step_cost), 1.0)
-            fits.work[row] += cost
-            if factor is not None and fits.work[row] > PATIENCE * _newton_cost(now.w, factor):
-                cost += _update_factor(features, now.w, factor, limits.work)
-                if cost < limits.work:
-                    cost += _newton_step(features, now, lam, factor, limits.work)
+            steps = _greedy_sweep(features, now, lam, gains, GREEDY * survey.best_gain)
+            work += _charge(features, fits, row, steps)
+            if fits.work[row] > PATIENCE * _newton_cost(now.w, factor):
+                work += _update_factor(features, now.w, factor, limits.work - work)
+                if work < limits.work:
+                    work += _newton_step(features, now, lam, factor, limits.work)
                     fits.work[row] = 0.0
-            work += cost
-            survey = _survey(features, now.w, slopes, lam, gains)
+            survey = _survey(features, now.w, now.state, lam, gains)
             fits.done[row] = _is_done(survey, limits, fits.failures[row], fits.sweeps[row])
-
-        for j in range(k):
-            weights[features.index[j]] = now.w[j]
+        _store(features, now.w, fits.W[row])
         if work >= limits.work:
             break
+    return work
+
+
+@inner_kernel
+def _warm_start(features: Features, iterates: Iterates, fits: Fits, rows: ndarray, i: int) -> None:
+    """Start on the line through the two fits before, unless this one has weights of its own."""
+    now, row = iterates.now, rows[i]
+    _extrapolate(features, iterates.last_penalty, now, _stride(fits.lams, rows, i))
+    if i == 0 or fits.sweeps[row] > 0:
+        for j, place in enumerate(features.places):
+            if fits.W[row, place] != now.w[j]:
+                _move(features, now, j, fits.W[row, place])
+
+
+@inner_kernel
+def _store(features: Features, w: ndarray, weights: ndarray) -> None:
+    for j, place in enumerate(features.places):
+        weights[place] = w[j]
+
+
+@inner_kernel
+def _charge(features: Features, fits: Fits, row: int, steps: int) -> float:
+    """Count a sweep of so many steps, with the survey after it, and return its work."""
+    k = len(features.places)
+    work = steps * features.step_cost + SURVEY_COST * k
+    fits.sweeps[row] += min(work / (k * features.step_cost), 1.0)
+    fits.work[row] += work
     return work
 
 
@@ -171,18 +194,17 @@ def _updated(g: float, a: float, w: float, threshold: float) -> float:
 
 
 @inner_kernel
-def _sweep_by_residual(features: Features, now: Iterate, lam: float, slopes: ndarray) -> int:
+def _sweep(features: Features, now: Iterate, lam: float, slopes: ndarray) -> None:
     """Algorithm 2. The slopes that it meets on the way stand in for those at the end."""
     for j, w in enumerate(now.w):
         slopes[j] = _slope(features, now.state, j)
         new = _updated(slopes[j], features.norms[j], w, lam * features.half_penalty[j])
         if new != w:
             _move(features, now, j, new)
-    return len(now.w)
 
 
 @inner_kernel
-def _sweep_by_gram(
+def _greedy_sweep(
     features: Features, now: Iterate, lam: float, gains: ndarray, least_gain: float
 ) -> int:
     """Every slope is at hand, so update only the weights with most to gain. Count them."""
@@ -263,13 +285,6 @@ def _move(features: Features, now: Iterate, j: int, new: float) -> None:
             state[i] -= step * values[start + i]
     for q in range(offsets.shape[1]):
         state[n + q] += step * offsets[j, q]
-
-
-@inner_kernel
-def _jump(features: Features, now: Iterate, target: ndarray) -> None:
-    for j in range(len(target)):
-        if target[j] != now.w[j]:
-            _move(features, now, j, target[j])
 
 
 @inner_kernel
@@ -361,7 +376,7 @@ def _newton_step(
 ) -> float:
     """Minimize over the members, dropping any that reaches zero. Return the work done."""
     R, members, w = factor.R, factor.members, now.w
-    direction, target = factor.scratch[0], factor.scratch[1, : len(w)]
+    direction, target = factor.scratch[0], factor.scratch[1]
     for j in range(len(w)):
         target[j] = w[j]
     work, left = 0.0, 1.0  # a part t of a step leaves 1 - t of the gradient
@@ -384,7 +399,9 @@ def _newton_step(
             break
         target[members[blocking]], left = 0.0, left * (1 - t)
         work += _drop(factor, blocking)
-    _jump(features, now, target)
+    for j in range(len(w)):
+        if target[j] != w[j]:
+            _move(features, now, j, target[j])
     return work
 
 

@@ -75,7 +75,7 @@ class Screening:
         new = (violations > NEARLY).nonzero()[0]
         latest = self.fits.W[max(rows[0] - 1, 0) : rows[0] + 1, working.index]
         room = int(max(FEWEST, 3 * len(violations) ** 0.5, 2 * latest.any(axis=0).sum()))
-        self.crowded = np.count_nonzero(violations[new] > 1) > room
+        self.crowded = bool(np.count_nonzero(violations[new] > 1) > room)
         if len(new) > room:
             new = np.sort(new[np.argpartition(-violations[new], room)[:room]])
         working.admit(new)

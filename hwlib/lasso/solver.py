@@ -53,13 +53,14 @@ class Problem:
         as_given: Any = slice(None) if (fits.lams == lams).all() else order.argsort()
         sweeps = np.minimum(np.ceil(fits.sweeps), max_sweeps).astype(int)
         fields = *design.restore(fits.W), fits.objective, fits.gap, sweeps, converged
-        path = Path("Lasso", lams, *(field[as_given] for field in fields), design.data.names)
+        W, w0, objective, gap, sweeps, converged = (field[as_given] for field in fields)
+        path = Path("Lasso", lams, W, w0, objective, gap, sweeps, converged, design.data.names)
         if sweeps.max() >= max_sweeps:
             return warn_unless_converged(path, "Raise max_sweeps or tol.")
         return warn_unless_converged(path, "Rounding error limits the gap: raise lam or tol.")
 
     def _descend(self, fits: Fits, tol: float, max_sweeps: int, start: np.ndarray | None) -> None:
-        working = WorkingSet(self.design, self.half_penalty, np.count_nonzero(~fits.done))
+        working = WorkingSet(self.design, self.half_penalty, int(np.count_nonzero(~fits.done)))
         screening, prover = Screening(working, fits, self.lambda_max), Prover(working, tol)
         if start is not None:
             screening.start_from(start / self.design.scale * self.design.alive)

@@ -5,8 +5,6 @@ one pass over a row of Z'Z, whatever the number of rows; every slope is always a
 steps become possible. But the matrix has to be built first.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from hwlib.lasso import costs, kernels
@@ -60,19 +58,20 @@ class WorkingSet:
 
     def descend(self, fits: Fits, rows: np.ndarray, limits: Limits) -> np.ndarray:
         """Work on these fits, for one slice of time. Return the rows that were reached."""
-        lanes, pending = self._lanes(fits, rows), np.count_nonzero(~fits.done)
+        lanes, pending = self._lanes(fits, rows), int(np.count_nonzero(~fits.done))
         allowance = self._allowance_by_residual(fits, rows, pending, limits.gap)
-        factors: Sequence[Factor | None] = [None] * len(lanes)
         if allowance > 0:
             features, state = self._by_residual()
             limits = limits._replace(work=min(allowance, limits.work))
         else:
             features, state = self._by_gram(len(lanes))
-            factors = self._factors
 
         def run(lane: int) -> float:
             zeros = Iterates(*[Iterate(np.zeros(len(self.index)), state.copy()) for _ in range(3)])
-            return kernels.descend(features, zeros, factors[lane], fits, lanes[lane], limits)
+            task = features, zeros, fits, lanes[lane], limits
+            if allowance > 0:
+                return kernels.descend_by_residual(*task)
+            return kernels.descend_by_gram(*task, self._factors[lane])
 
         work = sum(each_block(run, range(len(lanes))))
         rows = rows[fits.sweeps[rows] > 0]
@@ -129,7 +128,7 @@ class WorkingSet:
     def _features(self, matrix: np.ndarray, offsets: np.ndarray, step_cost: float) -> Features:
         design, index = self.design, self.index
         return Features(
-            index=index,
+            places=index,
             matrix=flatten(matrix),
             offsets=offsets,
             norms=(design.norms + ~design.alive)[index],  # a column of zeros may have any but 0
