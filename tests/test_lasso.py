@@ -77,6 +77,9 @@ def test_a_tiny_penalty_is_solved_from_any_start_or_says_that_it_is_not(shape, l
         cold, warm = lasso.fit(X, y, lam), lasso.fit(X, y, lam, w=np.full(shape[1], 5.0), w0=1)
     assert len(caught) == [cold.converged, warm.converged].count(False)
     assert cold.converged or lam < 1e-5
+    least_squares = lasso.fit(X, y, 0)
+    ceiling = least_squares.objective + lam * np.abs(least_squares.w).sum()
+    assert max(cold.objective, warm.objective) < 10 * ceiling + 1e-18
     if cold.converged and warm.converged:
         assert cold.objective == pytest.approx(warm.objective, rel=2e-6, abs=0)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hostile import exact
 from scipy import sparse
+from sklearn.linear_model import Lasso
 
 from hwlib import lasso
 from hwlib.linear import ConvergenceWarning
@@ -118,5 +119,14 @@ def test_nanoseconds_beside_ordinary_columns_converge_from_any_start(shape, stan
     hostile.nanoseconds(X, y, 0, rng)
     cold = lasso.fit(X, y, 1, standardize=standardize)
     warm = lasso.fit(X, y, 1, w=np.ones(shape[1]), standardize=standardize)
-    assert cold.converged and warm.converged and cold.w[1] == pytest.approx(3, abs=0.7)
-    assert warm.objective == pytest.approx(cold.objective, rel=1e-6)
+    assert cold.converged and warm.converged
+
+    Z, v = X - X.mean(axis=0), y - y.mean()
+    if standardize:
+        Z /= Z.std(axis=0)
+    else:  # the timestamp's weight is so small that it pays no penalty to speak of
+        time = Z[:, 0] / np.linalg.norm(Z[:, 0])
+        Z, v = Z[:, 1:] - np.outer(time, time @ Z[:, 1:]), v - time * (time @ v)
+    peer = Lasso(1 / (2 * len(y)), tol=1e-12, max_iter=10**6).fit(Z, v)
+    least = ((v - peer.predict(Z)) ** 2).sum() + np.abs(peer.coef_).sum()
+    assert [cold.objective, warm.objective] == pytest.approx([least, least], rel=1e-6)

@@ -25,6 +25,7 @@ from hwlib.runtime import kernel
 
 RIDGE = 1e-5  # added to the Gram matrix of unit columns, which may be singular, to factor it
 OBJECTIVE_ERROR = 1e-9  # the share of an objective that may be rounding error, if it can be helped
+LEAST_GAIN = 1e-13  # of y'y: a smaller fall in the objective is not worth another round
 FIRST_GAIN_GOAL = 1 / 30  # of `tol`; the gaps that follow then adjust it
 
 
@@ -124,7 +125,7 @@ class Prover:
         if bounds.objective[0] < before:
             fits.W[row, index], fits.objective[row] = w, bounds.objective[0]
         fits.gap[row] = max(fits.objective[row] - minimum, 0)
-        return fits.objective[row] < before * (1 - max(self.tol, OBJECTIVE_ERROR))
+        return before - fits.objective[row] > self.tol * before + LEAST_GAIN * self.design.yy
 
 
 @kernel
