@@ -86,7 +86,9 @@ def _joint_end(
     enough = EXACT_FIT if _mixed_units(lengths) else CLOSE_FIT
     if gain <= by_chance or error <= enough * np.mean(design.y**2):
         return np.inf
-    return NEGLIGIBLE * gain * design.n / penalty(step)
+    # A penalty of c on the step adds about c² / gain to the error, which should be negligible.
+    rest = max(error - gain, CLOSE_FIT * gain)
+    return np.sqrt(NEGLIGIBLE * rest * gain) * design.n / penalty(step)
 
 
 def further(lams: np.ndarray, mse: np.ndarray) -> np.ndarray:
