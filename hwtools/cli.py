@@ -68,6 +68,14 @@ def commands() -> None:
 @click.option("--out", type=FOLDER, default="out", show_default=True, help="Where to write.")
 @jobs_option
 @timeout_option
+@click.option(
+    "--question-timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="Mark an answer wrong if it takes longer.",
+)
 def run(**options: Any) -> bool:
     """Execute notebooks (by default all) and write a report."""
     from hwtools.commands import run
@@ -115,6 +123,7 @@ def update(**options: Any) -> bool:
 @commands.command()
 @click.argument("folder", type=FOLDER, metavar="DIR")
 @click.option("--practice", is_flag=True, help="Leave the answers for you to fill in.")
+@click.option("--nbgrader", is_flag=True, help="Write an nbgrader course, to hand to a class.")
 def init(**options: Any) -> None:
     """Copy the notebooks to DIR to work in, overwriting nothing."""
     from hwtools.init import init

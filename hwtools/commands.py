@@ -10,8 +10,19 @@ from pathlib import Path
 
 from hwtools import pool, report
 from hwtools.folder import Folder, write_whole
-from hwtools.jobs import Outcome, Source, check_names, find, locate, longest_first, origin, read
+from hwtools.jobs import (
+    Job,
+    Outcome,
+    Source,
+    check_names,
+    find,
+    locate,
+    longest_first,
+    origin,
+    read,
+)
 from hwtools.kernel import relative
+from hwtools.marking.scores import score
 
 KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
 
@@ -22,6 +33,7 @@ def run(
     out: Path,
     jobs: int | None,
     timeout: float,
+    question_timeout: float = Job.question_timeout,
 ) -> bool:
     """Each parameter in `texts` goes to the notebooks that have it. Return whether all passed."""
     paths = locate(names)
@@ -36,7 +48,8 @@ def run(
     for source in longest_first(notebooks):
         name = called[source.path]
         given = {key: source.convert(key, text) for key, text in texts if key in source.defaults}
-        options = {"root": "../" * name.count("/"), "neighbours": neighbours}
+        options: dict[str, object] = {"root": "../" * name.count("/"), "neighbours": neighbours}
+        options["question_timeout"] = question_timeout
         work.append(source.job(name, source.earlier | given, timeout, **options))
 
     def keep(outcome: Outcome) -> None:
@@ -73,8 +86,8 @@ def _names(places: dict[Path, str], earlier: dict[str, Outcome]) -> dict[Path, s
 
     They collide too when one learner's marks would replace those of another.
     """
-    marked = {name.lower(): run.place for name, run in earlier.items() if report.marks(run)}
-    known = {run.place: name for name, run in earlier.items() if "/" in name or report.marks(run)}
+    marked = {name.lower(): run.place for name, run in earlier.items() if run.marks}
+    known = {run.place: name for name, run in earlier.items() if "/" in name or run.marks}
 
     def is_anothers(name: str, path: Path) -> bool:
         return marked.get(name.lower()) not in (None, places[path])
@@ -100,7 +113,7 @@ def _with_folders(path: Path) -> str:
 
 
 def _label(outcome: Outcome) -> str:
-    return f"{outcome.name} ({score})" if (score := report.marks(outcome)) else outcome.name
+    return f"{outcome.name} ({marks})" if (marks := score(outcome)) else outcome.name
 
 
 def update(names: Sequence[str], jobs: int | None, timeout: float) -> bool:
@@ -129,8 +142,8 @@ def _tidy(text: str) -> str:
     notebook["metadata"]["kernelspec"] = KERNEL  # JupyterLab takes any other for a change
     for cell in notebook["cells"]:
         metadata = cell["metadata"]
-        del metadata["papermill"]
+        metadata.pop("papermill", None)
         metadata.pop("execution", None)
-        if not metadata["tags"]:
-            del metadata["tags"]
+        if not metadata.get("tags"):
+            metadata.pop("tags", None)
     return json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"

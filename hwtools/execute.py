@@ -23,6 +23,7 @@ from hwlib.check.results import KEY
 from hwtools.jobs import INJECTED, Job, Outcome, assignments, default_of
 from hwtools.kernel import BESIDE, JOURNAL
 from hwtools.launch import Kernel
+from hwtools.marking import sitting
 from hwtools.report import page
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -34,6 +35,8 @@ _QUIET = logging.Logger("hwtools", logging.CRITICAL)  # a failure is told once, 
 def execute(job: Job, threads: int, abandoned: Callable[[], bool]) -> Outcome:
     """Run the notebook until it ends, fails, passes its time limit or is `abandoned()`."""
     notebook = _prepare(job)
+    if sitting.asked_in(notebook):
+        return _mark(notebook, job, threads, abandoned)
     start = time.monotonic()
 
     def late() -> bool:
@@ -62,22 +65,46 @@ def execute(job: Job, threads: int, abandoned: Callable[[], bool]) -> Outcome:
     if status != "ok" and late():
         status, reason = "timeout", f"{_place(notebook)}: stopped after {job.timeout:g} s"
 
+    read = {path: stamp for path, stamp in used if stamp is not None}
+    wrote = [path for path, stamp in used if stamp is None]
+    outcome = replace(job.ended(status, reason), read=read, wrote=wrote)
+    return _with_files(notebook, job, replace(outcome, seconds=time.monotonic() - start))
+
+
+def _mark(notebook: NotebookNode, job: Job, threads: int, abandoned: Callable[[], bool]) -> Outcome:
+    """A practice notebook's time limit is on each cell, so that every question gets its turn."""
+
+    @contextmanager
+    def new_kernel() -> Iterator[Kernel]:
+        with TemporaryDirectory(prefix="hwlib-", ignore_cleanup_errors=True) as scratch:
+            kernel = Kernel(Path(scratch), threads, job.cwd, job.preload)
+            kernel.environment[BESIDE] = job.beside
+            with _killing(kernel, when=abandoned):
+                yield kernel
+
+    start, limit = time.monotonic(), min(job.question_timeout, job.timeout)
+    marks, problem = sitting.sit(notebook, new_kernel, limit, abandoned)
+    outcome = job.ended("failed" if problem else "ok", problem.removeprefix(REFUSAL))
+    return _with_files(
+        notebook, job, replace(outcome, seconds=time.monotonic() - start, marks=marks)
+    )
+
+
+def _with_files(notebook: NotebookNode, job: Job, outcome: Outcome) -> Outcome:
     results: dict[str, Any] = {}
     for cell in notebook.cells:
         for output in cell.get("outputs", []):
             results |= output.get("metadata", {}).get(KEY, {})
             output.get("data", {}).pop(WIDGET, None)  # its kernel is gone; its picture stays
     notebook.metadata.pop("widgets", None)
-    seconds = time.monotonic() - start
-    outcome = replace(job.ended(status, reason), seconds=seconds, results=results)
+    outcome = replace(outcome, results=results)
+    marks = {question: verdict["mark"] for question, verdict in outcome.marks.items()}
     files = {
         ".ipynb": nbformat.writes(notebook) + "\n",
         ".html": page.render(notebook, job, outcome),
-        ".json": json.dumps(results, indent=1) + "\n",
+        ".json": json.dumps(marks or results, indent=1) + "\n",
     }
-    read = {path: stamp for path, stamp in used if stamp is not None}
-    wrote = [path for path, stamp in used if stamp is None]
-    return replace(outcome, read=read, wrote=wrote, files=files)
+    return replace(outcome, files=files)
 
 
 def _prepare(job: Job) -> NotebookNode:

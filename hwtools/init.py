@@ -1,30 +1,55 @@
-"""`hwlib init`: copy the shipped notebooks to a folder to work in."""
+"""`hwlib init`: copy the shipped notebooks to a folder to work in, or to teach from."""
 
 from pathlib import Path
 
+import nbformat
+from ipykernel.ipkernel import IPythonKernel
+
+from hwtools import course, practice
 from hwtools.folder import write_whole
-from hwtools.jobs import SHIPPED
+from hwtools.marking.questions import SOLVED, sheets
+
+# As JupyterLab would write them. Anything else makes a notebook count as modified on opening.
+KERNEL = {
+    "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
+    "language_info": IPythonKernel.language_info,
+}
 
 
-def init(folder: Path, practice: bool) -> None:
+def init(folder: Path, practice: bool, nbgrader: bool) -> None:
     """With `practice` the answers are left out, and the solved notebooks go in solutions/."""
-    files = {}
-    for path in sorted(SHIPPED.glob("*.ipynb")):
-        if practice:
-            files[folder / path.name] = _without_answers(path)
-        files[folder / ("solutions" if practice else "") / path.name] = path.read_bytes()
-    new = [path for path in files if not path.exists()]
-    for path in new:
-        write_whole(path, files[path])
-    kept = f", and left the {len(files) - len(new)} already there" if len(new) < len(files) else ""
+    if practice and nbgrader:
+        raise ValueError("--practice is for a learner and --nbgrader for a class: choose one")
+    solved = {path.stem: nbformat.read(path, 4) for path in sorted(SOLVED.glob("*.ipynb"))}
+    notebooks = _course(solved) if nbgrader else _practice(solved) if practice else solved
+    new = [name for name in notebooks if not (folder / f"{name}.ipynb").exists()]
+    for name in new:
+        notebooks[name].metadata.update(KERNEL)
+        write_whole(folder / f"{name}.ipynb", f"{nbformat.writes(notebooks[name])}\n".encode())
+    old = len(notebooks) - len(new)
+    kept = f", and left the {old} already there" if old else ""
     print(f"Wrote {len(new)} notebooks to {folder}{kept}.")
-    print("Open 00_start.ipynb there with `jupyter lab`.")
+    if not nbgrader:
+        print("Open 00_start.ipynb there with `jupyter lab`.")
+        return
+    if (config := folder / "nbgrader_config.py").exists():
+        if course.CONFIG not in config.read_text(encoding="utf-8"):
+            print(f"{config} was left as it is. It needs these settings:\n\n{course.CONFIG}")
+    else:
+        write_whole(config, course.CONFIG.encode())
+    print(f"Make a handout there with `nbgrader generate_assignment {next(iter(sheets()))}`.")
 
 
-def _without_answers(path: Path) -> bytes:
-    import nbformat
+Notebooks = dict[str, nbformat.NotebookNode]
 
-    from hwtools.practice import edition
 
-    blank = edition(nbformat.read(path, as_version=4), f"solutions/{path.name}")
-    return f"{nbformat.writes(blank)}\n".encode()
+def _practice(solved: Notebooks) -> Notebooks:
+    blanked = {
+        name: practice.edition(notebook, name) if name in sheets() else practice.start(notebook)
+        for name, notebook in solved.items()
+    }
+    return blanked | {f"solutions/{name}": notebook for name, notebook in solved.items()}
+
+
+def _course(solved: Notebooks) -> Notebooks:
+    return {f"source/{name}/{name}": course.assignment(solved[name], name) for name in sheets()}

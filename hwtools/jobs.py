@@ -227,6 +227,7 @@ class Job:
     beside: str = ""  # its folder, from which it may import
     watched: bool = False  # whether to note the files that it reads and writes
     preload: tuple[str, ...] = ()  # modules that its kernel may find imported already
+    question_timeout: float = 60  # seconds for each cell of a practice notebook
 
     def ended(self, status: str, reason: str = "") -> "Outcome":
         return Outcome(self.name, self.title, self.parameters, status, reason, source=self.source)
@@ -249,6 +250,7 @@ class Outcome:
     wrote: list[str] = field(default_factory=list)
     source: str | None = None  # as the job's; version 0.1 did not keep it
     place: str | None = None  # the notebook's path from the output folder
+    marks: dict[str, dict[str, str]] = field(default_factory=dict)  # a "mark" and its "reason"
 
 
 @cache

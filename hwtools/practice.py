@@ -1,97 +1,98 @@
-"""The practice edition of a notebook: its questions and checks, with the answers left blank."""
+"""The practice edition of a notebook: its questions, with the answers left blank."""
 
-import ast
 import copy
-from collections.abc import Iterator
-from itertools import accumulate
-from textwrap import indent
+import re
 
 from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell, new_markdown_cell
+from nbformat.v4 import new_markdown_cell, new_notebook
+
+from hwtools.marking.questions import BEGIN, blank, question_of, tags
 
 HOW_TO = """\
-> **This is the practice edition.** Run the cells in order. Under each question, write your
-> argument, and replace each `...` or `raise NotImplementedError` with your answer, keeping the
-> names. Then run the folded cell below it, which accepts any equivalent form and says *right*,
-> *wrong* or *unanswered*. Its code may give the answer away, so open it only when you are stuck.
-> The [worked solution]({link}) has the derivations, the figures and further experiments."""
+> **This is the practice edition.** Run the cells from the top. Under each question, write your
+> argument. Then replace each `...` or `raise NotImplementedError` in the `%%answer` cell, keeping
+> its first line and its names. Running that cell marks it *right*, *wrong* or *unanswered*.
+> Any equivalent form will do, and you may skip any question. Where a blank says
+> "Here `n = len(y)`", that `n` is defined for you."""
 
-SET_UP = "from hwlib import check\nfrom hwlib.check import attempts\n\nattempts.enable()"
+ARGUMENT = "**Your argument for {question}.** *Double-click to write it here.*"
+COMPARE = "\n\nThen compare it with the [worked solution]({link})."
 
-ARGUMENT = """\
-**Your argument for {question}.** *Double-click to write it here.*
+START = """\
+# Start practising
 
-Then compare it with the [worked solution]({link})."""
+Here are the 43 questions of two graduate homeworks in machine learning, with the answers left for
+you to find. Each is marked the moment that you run it. The homeworks are the first of **CSE 546**
+(University of Washington, autumn 2015) and the first of **CPSC 540** (University of British
+Columbia), restated in our own words. You will need some probability, some linear algebra and a
+little NumPy.
+
+## How to practise
+
+1. Open a notebook from the table below, and run its cells from the top.
+2. Under a question, write your argument. No machine reads it, so compare it afterwards with the
+   *worked solution* that it links to.
+3. Fill in the cell that opens with `%%answer`. Its comments say what is wanted. Keep that first
+   line and the names, and replace each `...` or `raise NotImplementedError`.
+4. Run the cell. It says *right*, *wrong* or *unanswered*, with a hint if it knows your mistake.
+
+Any equivalent form will do, and a decimal needs three correct significant digits. Add cells of your
+own wherever you like, and take the questions in any order: nothing else in your notebook can spoil
+a right answer. If a cell never ends, press the stop button.
+
+To see all your marks on one page, save your notebooks, and in a terminal in this folder run
+
+```
+hwlib run . --out marks
+```
+
+The [solved workbook](solutions/00_start.ipynb) has the derivations, figures and experiments."""
 
 
-def edition(notebook: NotebookNode, solution_link: str) -> NotebookNode:
-    """Return the notebook with blanks for its answers, each followed by one cell that marks it.
+def edition(solved: NotebookNode, name: str, solutions: str | None = "solutions/") -> NotebookNode:
+    """Keep the cells tagged `given` or `parameters`, and blank those tagged `answer:ID`.
 
-    Only cells tagged `given`, `parameters`, `answer:ID` and `check:ID` carry over. A notebook
-    with no questions is returned whole.
+    The arguments link to the solved notebook in the folder `solutions`, if there is one.
     """
-    notebook = copy.deepcopy(notebook)
-    if not any(_question(cell, "answer") for cell in notebook.cells):
-        return notebook
-    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    answers = {_question(cell, "answer"): cell.source for cell in code}
-    checks: dict[str, list[NotebookNode]] = {}
-    for cell in code:
-        cell.outputs, cell.execution_count = [], None
-        checks.setdefault(_question(cell, "check"), []).append(cell)
-
-    cells = []
+    notebook = copy.deepcopy(solved)
+    cells, anchors = [], [""]
     for cell in notebook.cells:
-        if question := _question(cell, "answer"):
-            if cell.cell_type == "code":
-                cell.source = f"%%answer {question}\n{blank(cell.source)}"
-            else:
-                cell.source = ARGUMENT.format(question=question, link=solution_link)
-        elif (question := _question(cell, "check")) and cell is checks[question][-1]:
-            cell.source = _marking(question, answers[question], checks[question])
-            cell.metadata.jupyter = {"source_hidden": True}
-        elif not {"given", "parameters"} & set(cell.metadata.get("tags", [])):
+        question = question_of(cell, "answer")
+        cell.metadata.pop("jupyter", None)  # nothing is folded
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+        if question and cell.cell_type == "code":
+            cell.source = f"%%answer {question}\n{blank(cell.source)}"
+            cell.metadata.deletable = False
+        elif question:
+            compare = COMPARE.format(link=f"{solutions}{name}.ipynb#{anchors[-1]}")
+            cell.source = ARGUMENT.format(question=question) + (compare if solutions else "")
+        elif "parameters" in tags(cell):
+            cell.source += BEGIN.format(notebook=name)
+        elif "given" not in tags(cell):
             continue
+        elif cell.cell_type == "markdown":
+            anchors += [text.replace(" ", "-") for text in re.findall(r"(?m)^#+ (.+)", cell.source)]
         cells.append(cell)
-    how_to = new_markdown_cell(HOW_TO.format(link=solution_link), id="how-to")
-    notebook.cells = [cells[0], how_to, new_code_cell(SET_UP, id="set-up"), *cells[1:]]
+
+    def mended(link: re.Match[str]) -> str:
+        """A link to a section that is left out leads to the solved notebook's."""
+        if link[2] in anchors:
+            return link[0]
+        return f"[{link[1]}]({solutions}{name}.ipynb#{link[2]})" if solutions else link[1]
+
+    for cell in cells:
+        if cell.cell_type == "markdown":
+            cell.source = re.sub(r"\[([^\]]+)\]\(#([^)]+)\)", mended, cell.source)
+    notebook.cells = [cells[0], new_markdown_cell(HOW_TO, id="how-to"), *cells[1:]]
+    notebook.metadata.hwlib = {"practice": name}
     return notebook
 
 
-def blank(source: str) -> str:
-    """Blank an answer cell's values and function bodies. Names, keys and comments stay."""
-    text = source.encode()  # ast counts columns in bytes
-    starts = [0, 0, *accumulate(map(len, text.splitlines(keepends=True)))]  # by line, from 1
-    for node in reversed(ast.parse(source).body):
-        if isinstance(node, ast.FunctionDef):
-            assert ast.get_docstring(node), f"{node.name} needs a docstring, to say what it does"
-            cut, end = starts[node.body[0].end_lineno + 1], starts[node.end_lineno + 1]  # type: ignore[operator]
-            text = text[:cut] + b"    raise NotImplementedError\n" + text[end:]
-        elif isinstance(node, ast.Assign):
-            for value in reversed(list(_values(node.value))):
-                cut = starts[value.lineno] + value.col_offset
-                end = starts[value.end_lineno] + value.end_col_offset  # type: ignore[index, operator]
-                text = text[:cut] + b"..." + text[end:]
-    return text.decode().rstrip()
-
-
-def _values(node: ast.expr) -> Iterator[ast.expr]:
-    if isinstance(node, ast.Dict):
-        for value in node.values:
-            yield from _values(value)
-    else:
-        yield node
-
-
-def _marking(question: str, answer: str, checks: list[NotebookNode]) -> str:
-    assignments = [node for node in ast.parse(answer).body if isinstance(node, ast.Assign)]
-    names = ", ".join(ast.unparse(node.targets[0]) for node in assignments)
-    ready = f'attempts.review("{question}")' + (f"\ncheck.answered({names})" if names else "")
-    body = indent("\n\n".join([ready, *(cell.source for cell in checks)]), "    ")
-    return f'with check.marking("{question}"):  # Run this cell to mark your answer.\n{body}'
-
-
-def _question(cell: NotebookNode, role: str) -> str:
-    """The ID in the cell's `role:ID` tag, or an empty text."""
-    tags = (tag.partition(":") for tag in cell.metadata.get("tags", []))
-    return next((question for kind, _, question in tags if kind == role), "")
+def start(solved: NotebookNode) -> NotebookNode:
+    """The start notebook for someone practising, with the solved one's index and notation."""
+    prose = "\n\n".join(cell.source for cell in solved.cells if cell.cell_type == "markdown")
+    sections = re.split(r"(?m)^(?=## )", prose)
+    kept = [s.strip() for s in sections if s.startswith(("## Where each question", "## Notation"))]
+    cells = [new_markdown_cell(text, id=f"start-{i}") for i, text in enumerate([START, *kept])]
+    return new_notebook(cells=cells, metadata=solved.metadata)

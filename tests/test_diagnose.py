@@ -29,6 +29,12 @@ def solver(X, y, lam, w=None, w0=0.0, sweeps=1000):
     return w, w0
 """
 OFFSET = "new_w0 = w0 + (y - yhat).sum() / N"
+OFFSET_LAST = (
+    OFFSET,
+    "new_w0 = w0",
+    "if abs(w - old)",
+    "w0 += np.mean(y - yhat)\n        if abs(w - old)",
+)
 
 
 def edited(*edits):
@@ -58,6 +64,7 @@ def centred_and_backwards(X, y, lam, w, w0, sweeps):
         textbook.algorithm2,
         lambda X, *rest, **options: textbook.algorithm1(X.toarray(), *rest, **options),
         edited(),
+        edited(*OFFSET_LAST),
         edited("range(d)", "np.random.default_rng(_).permutation(d)"),
         centred_and_backwards,
     ],
@@ -75,7 +82,16 @@ def test_a_right_lasso_passes(solver, capsys):
         ((OFFSET, "new_w0 = y.mean()"), "mean of y"),
         (("2 * x.dot", "x.dot"), "factor of 2 is missing"),
         (("a = 2 *", "a ="), "factor of 2 is missing from a_k$"),
-        (("c = 2 *", "c ="), "factor of 2 is missing"),
+        (("c = 2 *", "c ="), "missing from the sum in c_k, though a_k w_k is right"),
+        ((OFFSET, "new_w0 = np.mean(y - yhat)"), "the change in w0, not its new value"),
+        (("yhat += new_w0 - w0", ""), "not shifted"),
+        (("range(d)", "range(d - 1)"), "last column"),
+        (("range(d)", "range(1, d)"), "first column"),
+        (("range(d)", "[k for k in range(d) if k != 2]"), "does not reach the minimum$"),
+        (("range(d)", "range(d)[::-1]", "yhat += new_w0 - w0", ""), "out-of-date predictions"),
+        (("a = 2 *", "a =", "- lam", "- 3 * lam"), "does not reach the minimum$"),
+        ((*OFFSET_LAST, "c = 2 *", "c ="), "missing from the sum in c_k"),
+        ((*OFFSET_LAST, "if a == 0: continue", ""), "empty column"),
         (("2 * x.dot(y - yhat) + a * w[k]", "x.dot(y - yhat + w[k] * x)"), "missing from c_k"),
         (("- lam", "- lam / 2"), "halves λ"),
         ((" + a * w[k]", ""), "a_k w_k"),
@@ -142,7 +158,7 @@ def test_a_right_formula_passes(judge, solver, capsys):
     [
         (lambda X, y, d2: augmented(X, y, d2 * d2), "squared again"),
         (lambda X, y, d2: augmented(X, y, np.sqrt(d2)), "square root"),
-        (lambda X, y, d2: augmented(X / 20**0.5, y / 20**0.5, d2), "averaged"),
+        (lambda X, y, d2: augmented(X, y, len(y) * d2), "averaged"),
         (lambda X, y, d2: augmented(X, y, 2 * d2), "doubles"),
         (lambda X, y, d2: lstsq(X, y)[0], "ignored"),
         (lambda X, y, d2: inv(X.T @ X + d2) @ X.T @ y, "every entry"),

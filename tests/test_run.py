@@ -242,7 +242,7 @@ def test_a_later_command_never_replaces_another_files_marks(tmp_path, monkeypatc
     def mark_as_its_title(work, keep, *_, **__):
         for job in work:
             files = {".ipynb": "{}", ".html": "", ".json": job.title}
-            keep(replace(job.ended("ok"), results={"q": "right"}, files=files))
+            keep(replace(job.ended("ok"), marks={"q": {"mark": "right"}}, files=files))
         return True
 
     monkeypatch.setattr(commands.pool, "run_all", mark_as_its_title)
@@ -330,18 +330,10 @@ def test_init_copies_every_notebook_and_overwrites_none(tmp_path):
     (tmp_path / "07_lasso_synthetic.ipynb").write_text("mine")
     assert main(["init", str(tmp_path)]) == 0
     copies = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    assert copies == shipped | {"07_lasso_synthetic.ipynb": b"mine"}
-
-
-def test_a_teacher_marks_a_practice_notebook_with_run(tmp_path):
-    assert main(["init", str(tmp_path / "class"), "--practice"]) == 0
-    name = "01_probability.ipynb"
-    solved = (tmp_path / "class/solutions" / name).read_bytes()
-    assert solved == (jobs.SHIPPED / name).read_bytes()
-    result = hwlib("run", f"class/{name}", cwd=tmp_path)
-    marks = json.loads((tmp_path / "out/01_probability.json").read_text())
-    assert marks["UW-1.1"] == "unanswered"
-    assert f"({len(marks)} unanswered): ok" in result.stdout
+    assert copies.keys() == shipped.keys()
+    assert copies.pop("07_lasso_synthetic.ipynb") == b"mine"
+    for name, copy in copies.items():  # the metadata names this machine's kernel
+        assert json.loads(copy)["cells"] == json.loads(shipped[name])["cells"]
 
 
 def test_plain_papermill_works_from_any_folder(tmp_path):

@@ -1,6 +1,6 @@
 """What the notebooks use to verify a claim and record a result."""
 
-from hwlib.check.claims import CheckFailed, at_most, close, exceeds, same, simulated, that
+from hwlib.check.claims import CheckFailed, at_most, close, exceeds, option, same, simulated, that
 from hwlib.check.results import answered, marking, record
 from hwlib.parameters import parameter
 
@@ -11,6 +11,7 @@ __all__ = [
     "close",
     "exceeds",
     "marking",
+    "option",
     "parameter",
     "record",
     "same",

@@ -4,32 +4,66 @@ The lines hold only rounded numbers, so that they come out the same on every pro
 """
 
 import math
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+Mistakes = Mapping[str, Any] | None  # a hint, and the wrong value that calls for it
+
 
 class CheckFailed(AssertionError):
-    """A claim turned out false."""
+    """A claim turned out false. Where the message may hold the answer, a learner sees `hint`."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.hint = hint or message
 
 
-def that(claim: str, holds: ArrayLike) -> None:
+def that(claim: str, holds: ArrayLike, hint: str = "") -> None:
     """Check a condition, or every one of an array of conditions."""
     conditions = np.asarray(holds, dtype=bool)
-    _report(claim, conditions.size > 0 and conditions.all())
+    holds = conditions.size > 0 and conditions.all()
+    if hint and not holds:
+        raise CheckFailed(f"{claim}: {hint}")
+    _report(claim, holds)
 
 
-def close(claim: str, value: Any, expected: Any, tol: float = 1e-8) -> None:
+def option(name: str, value: Any, options: Sequence[Any] = (True, False)) -> Any:
+    """Return the one of `options` that an answer names, as "Estimation bias" names "bias"."""
+    if isinstance(value, str):
+        text = {"yes": "true", "no": "false"}.get(value.strip().lower(), value.lower())
+        words = {word.removesuffix("s") for word in re.findall(r"\w+", text)}
+        named = [c for c in options if str(c).lower().removesuffix("s") in words]
+        named = [] if words & {"no", "not"} else named
+    else:
+        named = [c for c in options if np.ndim(value) == 0 and (value == c or str(value) == str(c))]
+    if len(named) != 1:
+        *others, last = map(repr, options)
+        raise CheckFailed(f"{name} must be {', '.join(others)} or {last}, not {value!r}")
+    return named[0]
+
+
+def close(
+    claim: str, value: Any, expected: Any, tol: float = 1e-8, mistakes: Mistakes = None
+) -> None:
     """Check that two numbers, or two arrays of one shape, differ nowhere by more than `tol`.
 
-    A single expected number stands for every entry of an array.
+    A single expected number stands for every entry of an array. A vector may be a row or a column.
     """
     value, expected = np.asarray(value, dtype=float), np.asarray(expected, dtype=float)
-    if value.size == 0 or (expected.ndim and value.shape != expected.shape):
+    if value.size == 0 or (expected.ndim and value.squeeze().shape != expected.squeeze().shape):
         raise CheckFailed(f"{claim}: shape {value.shape} against {expected.shape}")
-    error = np.abs(value - expected).max()
-    if value.ndim == 0:
+
+    def distance(other: Any) -> float:
+        return np.abs(value.squeeze() - np.asarray(other, dtype=float).squeeze()).max()
+
+    error = distance(expected)
+    if not error <= tol:
+        _name_mistake(claim, mistakes, lambda wrong: distance(wrong) <= tol)
+    if value.ndim == expected.ndim == 0:
         # Two digits short of the tolerance, where rounding error cannot show.
         digits = int(np.clip(-math.log10(tol) - 2, 2, 4)) if tol else 4
         sides = f"{value:z.{digits}f} against {expected:z.{digits}f},"
@@ -63,28 +97,39 @@ def exceeds(claim: str, differences: ArrayLike) -> None:
     _report(claim, mean > 4 * se, sides, sides)
 
 
-def same(claim: str, value: Any, expected: Any) -> None:
+def same(claim: str, value: Any, expected: Any, mistakes: Mistakes = None) -> None:
     """Check with SymPy that two formulas, or two matrices of formulas, are identical.
 
-    Any equivalent form passes. A decimal such as `1 / 3` is read as the fraction that it rounds.
+    Any equivalent form passes, and so does a decimal with three correct significant digits.
     """
-    import sympy as sp
+    from hwlib.check import formulas  # SymPy takes a while to import
 
-    def exactly(formula: Any) -> Any:
-        formula = sp.sympify(formula, strict=not isinstance(formula, sp.MatrixBase)).doit()
-        decimals = formula.atoms(sp.Float)
-        formula = formula.xreplace({x: sp.Rational(x).limit_denominator(10**7) for x in decimals})
-        return sp.Matrix(formula if formula.is_Matrix else [formula])
-
-    left, right = exactly(value), exactly(expected)
+    try:
+        left = formulas.as_matrix(value)
+    except (ValueError, TypeError):
+        raise CheckFailed(
+            f"{claim}: a number or a SymPy formula is needed, not {value!r}"
+        ) from None
+    right = formulas.as_matrix(expected)
+    if isinstance(value, list | tuple | np.ndarray) and np.ndim(value) == 1 and right.rows == 1:
+        left = left.T  # a flat list is neither a row nor a column
     if left.shape != right.shape:
         raise CheckFailed(f"{claim}: shape {left.shape} against {right.shape}")
-    holds = all(
-        sp.expand(entry) == 0 or sp.cancel(entry) == 0 or sp.simplify(entry) == 0
-        for entry in left - right
-    )
+    how = formulas.agreement(left, right)
+    if not how:
+        _name_mistake(claim, mistakes, lambda m: formulas.agreement(left, formulas.as_matrix(m)))
+        if left.free_symbols and not right.free_symbols:
+            raise CheckFailed(f"{claim}: a number is needed, not a formula in {left.free_symbols}")
+        if formulas.agreement(left, right, digits=2):
+            raise CheckFailed(f"{claim}: a decimal needs three correct significant digits")
     shown = f"{right[0]}, " if len(right) == 1 and len(str(right[0])) <= 30 else ""
-    _report(claim, holds, f"{shown}exactly", "SymPy finds that the two sides differ")
+    _report(claim, how, f"{shown}{how}", "SymPy finds that the two sides differ")
+
+
+def _name_mistake(claim: str, mistakes: Mistakes, fits: Callable[[Any], Any]) -> None:
+    hints = [hint for hint, wrong in (mistakes or {}).items() if fits(wrong)]
+    if len(hints) == 1:
+        raise CheckFailed(f"{claim}: {hints[0]}")
 
 
 def _mean_and_se(draws: ArrayLike) -> tuple[float, float]:
@@ -96,5 +141,5 @@ def _mean_and_se(draws: ArrayLike) -> tuple[float, float]:
 
 def _report(claim: str, holds: Any, success: str = "", failure: str = "this is false") -> None:
     if not holds:
-        raise CheckFailed(f"{claim}: {failure}")
+        raise CheckFailed(f"{claim}: {failure}", hint=f"it fails the check “{claim}”")
     print(f"✓ {claim}: {success}" if success else f"✓ {claim}")

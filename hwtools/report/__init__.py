@@ -7,7 +7,6 @@ matplotlib, so they are imported only where they are needed.
 import csv
 import io
 import json
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,8 @@ from jinja2 import Environment, FileSystemLoader
 
 from hwtools.folder import OWN, Folder
 from hwtools.jobs import Outcome
+from hwtools.marking.scores import learners, score
 
-MARKS = ("right", "wrong", "unanswered")
 TEMPLATES_FOLDER = Path(__file__).parents[1] / "templates"
 HOMEWORKS = {  # by the start of a question's id
     "UW": "CSE 546, Homework 1 (University of Washington)",
@@ -36,23 +35,17 @@ def settings(parameters: dict[str, Any]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in parameters.items())
 
 
-def marks(outcome: Outcome) -> str:
-    """A practice notebook's score, such as "3 right, 1 wrong"; for any other, nothing."""
-    counts = Counter(outcome.results.values())
-    return ", ".join(f"{counts[mark]} {mark}" for mark in MARKS if counts[mark])
-
-
 TEMPLATES = Environment(
     loader=FileSystemLoader(TEMPLATES_FOLDER), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-TEMPLATES.filters |= {"shown": shown, "settings": settings, "marks": marks}
+TEMPLATES.filters |= {"shown": shown, "settings": settings, "score": score}
 TEMPLATES.globals["OWN"] = OWN
 
 
 def write_index(folder: Folder) -> None:
     """List the questions, and then the runs, of every notebook that was run into the folder."""
     runs = list(folder.outcomes().values())
-    listed = [run for run in runs if not getattr(run, "marks", None)]
+    listed = [run for run in runs if not run.marks]
     homeworks = _questions_by_homework(folder, listed)
     title = "The workbook's solutions" if homeworks else "The workbook's results"
     if len(listed) < len(runs) and all(
@@ -60,7 +53,7 @@ def write_index(folder: Folder) -> None:
     ):
         title, listed = "Marks", []
     page = TEMPLATES.get_template("index.html").render(
-        title=title, homeworks=homeworks, runs=runs, listed=listed, folder=folder
+        title=title, homeworks=homeworks, learners=learners(runs), listed=listed, folder=folder
     )
     folder.write("index.html", page)
 
