@@ -4,7 +4,6 @@ import ast
 import hashlib
 import json
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,7 +20,6 @@ SHIPPED = Path(str(files("hwlib.notebooks")))
 SLOW = ("08_yelp", "12_als")
 OWN = "hwlib-files"  # in an output folder: what hwlib keeps there for itself
 INJECTED = "injected-parameters"  # papermill's tag for the cell that holds a run's parameters
-FORKABLE = {"hwlib", "matplotlib", "numba", "numpy", "pandas", "scipy", "sklearn", "sympy"}
 
 
 @dataclass(frozen=True)
@@ -176,39 +174,6 @@ def default_of(node: ast.expr) -> Any:
             return Path(*map(ast.literal_eval, node.args))
         return ast.literal_eval(node)
     return None
-
-
-def opening_imports(notebook: str) -> list[str]:
-    """The numerical libraries that a notebook imports before it does anything else."""
-    names: list[str] = []
-    for cell in json.loads(notebook)["cells"]:
-        if cell["cell_type"] != "code":
-            continue
-        try:
-            statements = ast.parse("".join(cell["source"])).body
-        except (SyntaxError, ValueError):  # as a magic is, and it might set the environment
-            return names
-        for node in statements:
-            if isinstance(node, ast.Import):
-                modules = [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                modules = [f"{node.module}.{alias.name}" for alias in node.names]
-            elif _sets_a_constant(node):
-                continue
-            else:
-                return names
-            for module in modules:
-                if (package := module.partition(".")[0]) in FORKABLE:
-                    names.append(module)
-                elif package not in sys.stdlib_module_names:
-                    return names
-    return names
-
-
-def _sets_a_constant(node: ast.stmt) -> bool:
-    effects = ast.Call | ast.Attribute | ast.Subscript
-    is_assignment = isinstance(node, ast.Assign | ast.AnnAssign)
-    return is_assignment and not any(isinstance(part, effects) for part in ast.walk(node))
 
 
 @dataclass(frozen=True)

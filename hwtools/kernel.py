@@ -8,6 +8,7 @@ Most of a short notebook's time goes on imports, which a forked kernel finds alr
 
 import gc
 import hashlib
+import io
 import json
 import os
 import signal
@@ -122,6 +123,8 @@ def fork_kernels(modules: list[str]) -> None:
     for module in modules:
         with suppress(Exception):  # the notebook will meet the same error, and show it
             import_module(module)
+    with suppress(Exception):
+        _warm_up()
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # a kernel that has ended needs no waiting for
     for line in sys.stdin:
@@ -132,6 +135,16 @@ def fork_kernels(modules: list[str]) -> None:
             request = json.loads(line)
             _start_afresh(request["cwd"], request["env"], request["log"])
             return be_kernel([*request["arguments"], f"--IPKernelApp.parent_handle={os.getppid()}"])
+
+
+def _warm_up() -> None:
+    """Do what these libraries put off until their first use."""
+    if "numba" in sys.modules:
+        sys.modules["numba"].njit(lambda: 0)()
+    if "matplotlib.figure" in sys.modules:
+        figure = sys.modules["matplotlib.figure"].Figure()
+        figure.subplots().set_title("$x$")
+        figure.savefig(io.BytesIO(), format="png")
 
 
 def _start_afresh(cwd: str, env: dict[str, str], log: str) -> None:

@@ -1,7 +1,10 @@
 """Running jobs in parallel: in processes on this machine, or on a Dask cluster."""
 
+import ast
+import json
 import multiprocessing.connection
 import os
+import re
 import signal
 import sys
 import threading
@@ -24,10 +27,12 @@ from typing import Any
 from joblib import cpu_count
 from tqdm import tqdm
 
-from hwtools.jobs import Job, Outcome, library_digest, opening_imports
+from hwtools.jobs import Job, Outcome, library_digest
 
 # An executor, the function that does a job on it, and how many jobs to hand over at a time.
 Pool = tuple[Executor, Callable[[Job], Outcome], int]
+
+FORKABLE = {"IPython", "matplotlib", "numba", "numpy", "pandas", "scipy", "sklearn", "sympy"}
 
 _stop = threading.Event()  # in a local worker: the caller no longer wants its jobs
 
@@ -61,9 +66,42 @@ def run_all(
 
 
 def _shared_imports(jobs: Sequence[Job]) -> tuple[str, ...]:
-    """The modules that all the notebooks open by importing, and so can be imported just once."""
-    first, *others = map(opening_imports, dict.fromkeys(job.notebook for job in jobs))
+    """The modules that all the notebooks import, and that can be imported just once."""
+    first, *others = map(early_imports, dict.fromkeys(job.notebook for job in jobs))
     return ("ipykernel.kernelapp", *(name for name in first if all(name in o for o in others)))
+
+
+def early_imports(notebook: str) -> list[str]:
+    """The libraries that a notebook imports, as far as it cannot matter if they come first.
+
+    That ends at code that might set up their environment. `hwlib.plots` sets a style, so hwlib's
+    modules count only until the first cell of real work.
+    """
+    names: list[str] = []
+    movable = {"hwlib", *FORKABLE}
+    for cell in json.loads(notebook)["cells"]:
+        source = "".join(cell["source"]) if cell["cell_type"] == "code" else ""
+        try:
+            statements = ast.parse(source).body
+        except (SyntaxError, ValueError):  # a magic or a shell command
+            return names
+        if re.search(r"environ|putenv|sys\.path", source):
+            return names
+        for node in statements:
+            if any(isinstance(part, ast.Call | ast.Attribute) for part in ast.walk(node)):
+                movable = FORKABLE
+            for module in _imported(node):
+                package = module.partition(".")[0]
+                if package not in {"hwlib", *FORKABLE, *sys.stdlib_module_names}:
+                    return names
+                names += [module] if package in movable else []
+    return names
+
+
+def _imported(node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.ImportFrom):
+        return [f"{node.module}.{alias.name}" for alias in node.names]
+    return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
 
 
 def _outcomes(
@@ -104,6 +142,8 @@ def _start_worker(hangup: Any) -> None:
         time.sleep(3)
         os._exit(1)
 
+    # jsonschema would spend a second on this optional package, whose formats no notebook has.
+    sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform != "win32":
         os.setsid()

@@ -249,12 +249,13 @@ def test_runs_share_their_imports_and_nothing_else(tmp_path):
         ("import re, numpy\nn = [1]\nfrom scipy import stats", ["numpy", "scipy.stats"]),
         ("import os\nos.environ['OMP_NUM_THREADS'] = '1'\nimport numpy", []),
         ("import numpy\nimport mine\nimport scipy", ["numpy"]),
+        ("from hwlib import lasso\ndraw()\nimport hwlib.plots, scipy", ["hwlib.lasso", "scipy"]),
         ("%env OMP_NUM_THREADS=1\nimport numpy", []),
     ],
 )
 def test_no_import_is_moved_ahead_of_code_that_might_affect_it(code, modules, tmp_path):
     notebook = write_notebook(tmp_path / "a.ipynb", code)
-    assert jobs.opening_imports(notebook.read_text()) == modules
+    assert pool.early_imports(notebook.read_text()) == modules
 
 
 @pytest.mark.parametrize(
