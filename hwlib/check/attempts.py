@@ -1,6 +1,6 @@
-"""The practice edition's `%%answer ID` cell, which hands any error on to its question's check.
+"""The `%%answer ID` cell of version 0.1's practice notebooks, which import this module.
 
-An ordinary cell that raised would stop Run All, and a teacher's `hwlib run`, at the first slip.
+It hands any error on to the folded check below it. Today's are marked by `hwtools.marking`.
 """
 
 import ast

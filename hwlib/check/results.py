@@ -18,15 +18,11 @@ def record(**results: Any) -> None:
     The JSON is the output's metadata, under `KEY`. nbval compares only the rounded text.
     """
     values = {name: _plain(value) for name, value in results.items()}
-    shown = [
-        f"{name} = {value:z.4g}" if isinstance(value, float) else f"{name} = {value}"
-        for name, value in values.items()
-    ]
-    _emit("\n".join(shown), values)
+    _emit("\n".join(f"{name} = {_rounded(value)}" for name, value in values.items()), values)
 
 
 def answered(*answers: Any) -> None:
-    """Raise NotImplementedError if any answer still holds the practice edition's blank, `...`."""
+    """For version 0.1's practice notebooks: raise NotImplementedError on a blank, `...`."""
     for answer in answers:
         if isinstance(answer, dict):
             answered(*answer.values())
@@ -36,13 +32,13 @@ def answered(*answers: Any) -> None:
 
 @contextmanager
 def marking(question: str) -> Iterator[None]:
-    """Record a learner's answer as right, wrong or unanswered, and let the notebook go on."""
+    """For version 0.1's practice notebooks: show an answer's mark, and let the notebook go on."""
     try:
         yield
     except NotImplementedError:
         mark, reason = "unanswered", "Fill in the cell above, then run both cells again."
     except CheckFailed as failure:
-        mark, reason = "wrong", f"✗ {failure}"
+        mark, reason = "wrong", f"✗ {failure.hint}"
     except Exception as error:
         mark, reason = "wrong", f"✗ Your answer raised {type(error).__name__}: {error}"
     else:
@@ -56,6 +52,14 @@ def _plain(value: Any) -> str | int | float | None:
     if isinstance(value, Integral):
         return int(value)
     return float(value) if abs(float(value)) < float("inf") else None  # JSON has no NaN
+
+
+def _rounded(value: Any) -> str:
+    """Four significant digits, and no exponent on a price or a count."""
+    if not isinstance(value, float):
+        return str(value)
+    short = f"{value:z.4g}"
+    return f"{float(short):,.0f}" if 1e4 <= abs(float(short)) < 1e15 else short
 
 
 def _emit(text: str, values: dict[str, Any]) -> None:
