@@ -45,7 +45,7 @@ def test_conda_installs_every_dependency():
 def test_every_package_is_pinned_and_has_a_wheel(platform, python):
     resolve = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", "--all-extras"]
     resolve += ["--constraints", "constraints.txt", "--only-binary", ":all:", "--system-certs"]
-    resolve += ["--python-version", python, "--python-platform", platform]
+    resolve += ["--python-version", python, "--python-platform", platform, "--no-python-downloads"]
     result = subprocess.run(
         [*resolve, "--no-annotate", "--no-header"],
         cwd=ROOT,
