@@ -40,6 +40,5 @@ dependencies:
   - traitlets >=5.14
   - pip
   - pip:
-      - clevercsv >=0.8.2
       - math-core >=0.9
       - -e .

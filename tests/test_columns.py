@@ -223,3 +223,15 @@ def test_hitters_as_published(outside_file):
     assert data.X.shape == (263, 19)
     np.testing.assert_array_equal(data.X, expected[data.names].to_numpy(float))
     assert 325 < ridge.cv(data.X, data.y, standardize=True).mse.min() ** 0.5 < 345
+
+
+def test_a_footnote_costs_nothing(tmp_path):
+    rows = "".join(f"{i + 1},{i % 3},{i % 5}\n" for i in range(12))
+    (tmp_path / "t.csv").write_text(f"case,x,y\n{rows}\nSource: generated,,\n")
+    data = datasets.table(tmp_path / "t.csv", "y")
+    assert data.names == ["x"] and data.X[:, 0].tolist() == [0, 1, 2] * 4
+
+
+def test_many_stray_words_still_make_no_categories(read):
+    with pytest.raises(ValueError, match="column 'size': 'about 0'"):
+        read({"size": [f"about {i}" if i % 4 == 0 else i / 2 for i in range(200)]})

@@ -15,10 +15,11 @@ AMOUNT = re.compile(
 )
 _PLAIN_OR_GROUPED = re.compile(r"(\d*|[1-9]\d{0,2}([,'’\s]\d{2,3})*[,'’\s]\d{3})(\.\d*)?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
+_EITHER_WAY = re.compile(r"(\d\d?)([-./])(\d\d?)[-./](\d{4}|\d\d)(?!\d)")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # Given less than this, such as "March" or "12:30", the parser would make up the rest.
-_DATE = (
-    rf"(?i)^\d+[-./]\d+[-./]\d+|^\d{{8}}$|^\d{{4}}-\d\d$|^\d\d?/\d{{4}}$"
+_DATE = re.compile(
+    rf"(?i)^\d{{4}}[-./]\d+[-./]\d+|^\d{{8}}$|^\d{{4}}-\d\d$|^\d\d?/\d{{4}}$"
     rf"|\d\W*{_MONTH}\W*\d|{_MONTH}\W*(?:\d{{4}}|\d+\D+\d)"
 )
 
@@ -57,19 +58,22 @@ def is_amount(cell: Any) -> bool:
 
 def is_day_first(texts: pd.Series) -> bool | None:
     """Whether 01/02/2024 is in February, or None if no date among the texts settles that."""
-    first, mark, second = texts.str.extract(r"^(\d\d?)([-./])(\d\d?)[-./]\d\d").T.to_numpy()
-    first, second = first.astype(float), second.astype(float)
-    day_first = ((first > 12) & (second <= 12)).any() or (mark == ".").any()
-    month_first = ((second > 12) & (first <= 12)).any()
-    return None if day_first == month_first else bool(day_first)
+    found = {match.group(1, 2, 3) for match in map(_EITHER_WAY.match, texts) if match}
+    day_first = any(int(a) > 12 >= int(b) or mark == "." for a, mark, b in found)
+    month_first = any(int(b) > 12 >= int(a) for a, _, b in found)
+    return None if day_first == month_first else day_first
 
 
 def to_dates(texts: pd.Series, day_first: bool | None) -> pd.Series:
     """Texts as times in UTC, with NaT for one that is no date or whose order is unknown."""
-    texts = texts.where(texts.str.contains(_DATE))
-    either_way = texts.str.match(r"\d\d?[-./]\d\d?[-./]\d\d", na=False)
-    options: dict[str, Any] = {"format": "mixed", "errors": "coerce", "utc": True}
-    dates = pd.to_datetime(texts.mask(either_way), **options).dt.as_unit("us")
-    if day_first is None:
-        return dates
-    return dates.fillna(pd.to_datetime(texts.where(either_way), dayfirst=day_first, **options))
+
+    def year_first(text: str) -> str | None:
+        if not (match := _EITHER_WAY.match(text)):
+            return text if _DATE.search(text) else None
+        if day_first is None:
+            return None
+        day, month = match.group(1, 3) if day_first else match.group(3, 1)
+        year = match[4] if len(match[4]) == 4 else ("19" if match[4] > "68" else "20") + match[4]
+        return f"{year}-{month:0>2}-{day:0>2}{text[match.end() :]}"
+
+    return pd.to_datetime(texts.map(year_first), format="mixed", errors="coerce", utc=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hwlib.datasets.cells import CURRENCY, MISSING, is_amount, is_day_first, to_dates, to_numbers
-from hwlib.datasets.tables import not_a_number
+from hwlib.datasets.tables import cell_fault
 
 MAX_CATEGORIES = 200  # indicators for one column; rarer categories get none
 _YES_NO = dict.fromkeys(["yes", "y", "true", "t"], 1) | dict.fromkeys(["no", "n", "false", "f"], 0)
@@ -58,11 +58,7 @@ class Numbers:
         if stray.any():
             stray &= cells.to_numpy() != "None"  # how Python writes a missing number
         if stray.any():
-            fault = not_a_number(column, int(stray[codes].argmax()))
-            if self.kind == "date":
-                fault = fault.partition(" is not a finite")[0] + " is not clearly a date"
-                fault += " (write dates like 2024-01-31)"
-            raise Unreadable(fault)
+            raise Unreadable(cell_fault(column, int(stray[codes].argmax()), self.kind))
         if self.kind == "number" and cells.dtype == object:
             _check_units(self.name, cells[values != 0])
         return values[codes]
@@ -102,8 +98,7 @@ def learn(column: pd.Series, keep: bool, as_categories: bool) -> Numbers | Categ
     filled = cells.dropna()
     if filled.empty:
         return "empty"
-    is_numeric = cells.dtype.kind in "iuf"
-    is_code = is_numeric and not keep and re.search(_CODE_NAME, name) and not (filled % 1).any()
+    is_code = re.search(_CODE_NAME, name) and not keep and not has_fractions(filled)
     coding = None if as_categories or is_code else _as_numbers(name, filled, counts)
     if coding:
         values = coding.read(column)
@@ -123,13 +118,18 @@ def response(column: pd.Series) -> np.ndarray:
 
 def counts_rows(column: pd.Series) -> bool:
     """Whether a column is a running number. A short one, like years or doses, must say so."""
-    values = column.dropna().to_numpy() if column.dtype.kind in "iuf" else np.array([])
-    if len(values) < 2 or (values % 1).any() or not column.dropna().is_unique:
+    values = pd.to_numeric(column, errors="coerce").dropna()  # a footnote may stand below it
+    if len(values) <= len(column) / 2 or has_fractions(values) or not values.is_unique:
         return False
     if re.search(_COUNTER_NAME, str(column.name)):
         return True
-    unbroken = np.ptp(values) == len(values) - 1
+    unbroken = float(values.max()) - float(values.min()) == len(values) - 1
     return bool(unbroken and len(values) >= (10 if values.min() in (0, 1) else 200))
+
+
+def has_fractions(cells: pd.Series) -> bool:
+    """Whether these are measurements, which no numbering of rows would be."""
+    return cells.dtype.kind == "f" and bool((cells.to_numpy() != np.floor(cells.to_numpy())).any())
 
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
@@ -161,8 +161,8 @@ def _as_numbers(name: str, cells: pd.Series, counts: np.ndarray) -> Numbers | No
         return Numbers(name, "date", is_day_first(cells.map(str)))
     amounts = texts.map(is_amount)
     # Ticket and part numbers: many are all digits, and many others are not.
-    codes = texts[~amounts].str.match(r"[^\W\d].*\d")
-    are_codes = codes.sum() > max(20, len(texts) / 10)
+    n_codes = texts[~amounts].str.match(r"[A-Z][^a-z]*\d").sum()
+    are_codes = n_codes > max(20, len(texts) / 10) and _names_rows(len(cells), counts.sum())
     return Numbers(name) if is_usual(amounts) and not are_codes else None
 
 
@@ -205,4 +205,4 @@ def _key(cell: Any) -> str:
     if pd.isna(cell):
         return ""
     text = " ".join(str(cell).casefold().split())
-    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", text)
+    return re.sub(r"^(-?)0*(\d+)(\.0+)?$", r"\1\2", text)

@@ -51,11 +51,9 @@ class Dataset:
         if isinstance(rows, str | os.PathLike):
             frame = read_table(rows, header=True, missing=MISSING)
         else:
-            is_one = isinstance(rows, dict | pd.Series) and not any(
-                map(np.ndim, dict(rows).values())
-            )
-            frame = pd.DataFrame([dict(rows)] if is_one else rows)
-            frame = frame.rename(columns=lambda label: str(label).strip())
+            if isinstance(rows, dict | pd.Series):
+                rows = {label: np.atleast_1d(cells) for label, cells in rows.items()}
+            frame = pd.DataFrame(rows).rename(columns=lambda label: str(label).strip())
             frame.attrs = {"path": "the new rows", "decimal": "."}
         return _encode(frame, self.codings)
 
@@ -111,7 +109,7 @@ def table(
             codings.append(coding)
     if faults:
         advice = "Correct or empty such cells, or name their columns in `drop` or `categories`"
-        raise ValueError(f"{path}, " + ";\n".join(faults) + f".\n{advice}")
+        raise ValueError(f"{path}, {'; '.join(faults)}. {advice}")
 
     notes = _notes(codings, left_out)
     if len(y) < n_read:
@@ -132,8 +130,7 @@ def _unnamed(frame: pd.DataFrame) -> dict[Any, str]:
     reasons = {}
     for position in (label for label in frame if not isinstance(label, str)):
         cells = frame[position].dropna()
-        has_fractions = cells.dtype.kind == "f" and (cells % 1).any()
-        if len(cells) and (position > 0 or has_fractions):
+        if len(cells) and (position > 0 or columns.has_fractions(cells)):
             raise ValueError(
                 f"{frame.attrs['path']}: column {position + 1} has values "
                 "but no name in the first line"

@@ -77,20 +77,21 @@ def numbers(frame: pd.DataFrame, labels: Sequence[Any]) -> np.ndarray:
     values = np.array([to_numbers(frame[label], frame.attrs["decimal"]) for label in labels]).T
     if np.isnan(values).any():
         i, j = divmod(int(np.isnan(values).argmax()), len(labels))
-        raise ValueError(f"{frame.attrs['path']}, {not_a_number(frame[labels[j]], i)}")
+        raise ValueError(f"{frame.attrs['path']}, {cell_fault(frame[labels[j]], i)}")
     return values
 
 
-def not_a_number(column: pd.Series, position: int) -> str:
-    """Say where a cell is, and why it cannot be read."""
+def cell_fault(column: pd.Series, position: int, kind: str = "number") -> str:
+    """Say where a cell is, and why it is no "number" or "date"."""
     label, cell = column.name, column.iloc[position]
-    fault = (
-        "the value is missing" if pd.isna(cell) else f"{str(cell)[:40]!r} is not a finite number"
-    )
-    if re.search(r"\d", str(cell)):
-        fault += f" (write numbers like -1234{column.attrs['decimal']}5)"
     name = repr(label) if isinstance(label, str) else label + 1
-    return f"row {column.index[position]}, column {name}: {fault}"
+    place, text = f"row {column.index[position]}, column {name}", str(cell)[:40]
+    if pd.isna(cell):
+        return f"{place}: the value is missing"
+    if kind == "date":
+        return f"{place}: {text!r} is not clearly a date (write dates like 2024-01-31)"
+    advice = f" (write numbers like -1234{column.attrs['decimal']}5)"
+    return f"{place}: {text!r} is not a finite number" + (advice if re.search(r"\d", text) else "")
 
 
 def _frames(
