@@ -14,6 +14,7 @@ AMOUNT = re.compile(
     rf"(?P<exponent>(?:[eE][-+]?\d+)?)(?P<after>(?:[%)\s]|{CURRENCY})*+)"
 )
 _PLAIN_OR_GROUPED = re.compile(r"(\d*|[1-9]\d{0,2}([,'’\s]\d{2,3})*[,'’\s]\d{3})(\.\d*)?")
+_ACCOUNTANTS_ZERO = re.compile(rf"({CURRENCY})\s*-|-\s*({CURRENCY})")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _EITHER_WAY = re.compile(r"(\d\d?)([-./])(\d\d?)[-./](\d{4}|\d\d)(?!\d)")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -26,10 +27,8 @@ _DATE = re.compile(
 
 def to_number(text: str, decimal: str = ".") -> float:
     """An amount as a spreadsheet shows it, or NaN. 12% is 0.12, and (5) is -5."""
-    if re.fullmatch(rf"({CURRENCY})\s*-|-\s*({CURRENCY})", text.strip()):
-        return 0.0  # in the accounting format
     if not (amount := AMOUNT.fullmatch(text)):
-        return np.nan
+        return 0.0 if _ACCOUNTANTS_ZERO.fullmatch(text.strip()) else np.nan
     digits = amount["digits"].translate(_SWAP_MARKS) if decimal == "," else amount["digits"]
     signs = re.sub(r"[^-+−()]", "", amount["before"] + amount["after"])
     if not _PLAIN_OR_GROUPED.fullmatch(digits) or signs not in ("", "+", "-", "−", "()"):

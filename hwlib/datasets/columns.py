@@ -46,6 +46,8 @@ class Numbers:
 
     def read(self, column: pd.Series) -> np.ndarray:
         """The values, with NaN for missing ones. Any other cell that has no value is an error."""
+        if self.kind != "date" and _is_plain(column):
+            return column.to_numpy(float)
         codes, cells = distinct(column)
         if self.kind == "date":
             dates = to_dates(cells.map(str), self.day_first) - pd.Timestamp(0, tz="UTC")
@@ -93,20 +95,22 @@ class Categories:
 def learn(column: pd.Series, keep: bool, as_categories: bool) -> Numbers | Categories | str:
     """How to encode a column, or the reason for leaving it out."""
     name = str(column.name)
+    is_code = re.search(_CODE_NAME, name) and not keep and not has_fractions(column)
+    if _is_plain(column) and not (as_categories or is_code):
+        return Numbers(name, fill=float(np.median(column.to_numpy())))
     codes, cells = distinct(column)
     counts = np.bincount(codes)[cells.notna()]
     filled = cells.dropna()
     if filled.empty:
         return "empty"
-    is_code = re.search(_CODE_NAME, name) and not keep and not has_fractions(filled)
     coding = None if as_categories or is_code else _as_numbers(name, filled, counts)
     if coding:
         values = coding.read(column)
         n_missing = int(np.isnan(values).sum())
         return replace(coding, fill=float(np.nanmedian(values)), n_missing=n_missing)
-    categories = _categories(name, cells, codes)
-    if not (keep or as_categories) and _names_rows(categories.n_categories, counts.sum()):
+    if not (keep or as_categories) and _names_rows(filled.nunique(), counts.sum()):
         return "identifies rows"
+    categories = _categories(name, cells, codes)
     return categories if categories.levels else "never varies"
 
 
@@ -118,18 +122,25 @@ def response(column: pd.Series) -> np.ndarray:
 
 def counts_rows(column: pd.Series) -> bool:
     """Whether a column is a running number. A short one, like years or doses, must say so."""
-    values = pd.to_numeric(column, errors="coerce").dropna()  # a footnote may stand below it
-    if len(values) <= len(column) / 2 or has_fractions(values) or not values.is_unique:
+    cells = column.to_numpy()
+    values = pd.to_numeric(cells, errors="coerce").astype(float)  # a footnote may stand below it
+    values = values[np.isfinite(values)]
+    if (
+        len(values) <= len(cells) / 2
+        or has_fractions(values)
+        or len(pd.unique(values)) < len(values)
+    ):
         return False
     if re.search(_COUNTER_NAME, str(column.name)):
         return True
-    unbroken = float(values.max()) - float(values.min()) == len(values) - 1
+    unbroken = np.ptp(values) == len(values) - 1
     return bool(unbroken and len(values) >= (10 if values.min() in (0, 1) else 200))
 
 
-def has_fractions(cells: pd.Series) -> bool:
+def has_fractions(cells: pd.Series | np.ndarray) -> bool:
     """Whether these are measurements, which no numbering of rows would be."""
-    return cells.dtype.kind == "f" and bool((cells.to_numpy() != np.floor(cells.to_numpy())).any())
+    values = np.asarray(cells)
+    return values.dtype.kind == "f" and bool((values > np.floor(values)).any())
 
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
@@ -140,9 +151,14 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     if column.dtype.kind in "iuf":
         return np.arange(len(column)), pd.Series(column.to_numpy(na_value=np.nan))
     codes, values = pd.factorize(column, use_na_sentinel=False)
-    cells = (cell.strip() if isinstance(cell, str) else cell for cell in values.tolist())
-    known = [np.nan if pd.isna(x) or str(x).casefold() in _MISSING else x for x in cells]
-    return codes, pd.Series(known, dtype=object)
+    cells = [cell.strip() if isinstance(cell, str) else cell for cell in values.tolist()]
+    missing = values.isna() | [str(cell).casefold() in _MISSING for cell in cells]
+    return codes, pd.Series(cells, dtype=object).mask(missing, np.nan)
+
+
+def _is_plain(column: pd.Series) -> bool:
+    """Finite numbers and nothing else, as most columns are, need no look at each cell."""
+    return column.dtype.kind in "iuf" and bool(np.isfinite(column.to_numpy(float)).all())
 
 
 def _as_numbers(name: str, cells: pd.Series, counts: np.ndarray) -> Numbers | None:

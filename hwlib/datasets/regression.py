@@ -91,7 +91,8 @@ def table(
     faults, n_read = [], len(frame)
     try:
         y = columns.response(frame[target])
-        frame, y = frame[~np.isnan(y)], y[~np.isnan(y)]
+        if np.isnan(y).any():
+            frame, y = frame[~np.isnan(y)], y[~np.isnan(y)]
     except Unreadable as fault:
         faults.append(str(fault))
     if frame.empty:
