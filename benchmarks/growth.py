@@ -1,29 +1,30 @@
-"""Time and memory of a default Lasso path on each workload, and at ten times its size."""
+"""Time and memory of a Lasso path on each kind of workload, and at ten times its size."""
 
 from functools import partial
 from typing import Any
 
 from benchmarks.timing import best_of, peak_mb
-from benchmarks.workloads import MAIN, chained, power_law, tall_dense
+from benchmarks.workloads import chained, power_law, tall_dense
 from hwlib import lasso
 
-TENFOLD = {
-    "tall dense 40,000×1,000": partial(tall_dense, 40_000),
-    "text 300,000×2,500": partial(power_law, 300_000, 2_500, 22_500_000, 1e-3),
-    "wide dense 300×200,000": partial(chained, 300, 200_000),
-    "wide sparse 200,000×500,000": partial(power_law, 200_000, 500_000, 10_000_000, 2e-2),
+KINDS = {  # each takes the multiple of its size
+    "tall dense": lambda k, seed: tall_dense(4_000 * k, seed=seed),
+    "text": lambda k, seed: power_law(30_000 * k, 2_500, 2_250_000 * k, 1e-3, seed),
+    "wide dense": lambda k, seed: chained(300, 20_000 * k, seed=seed),
+    "wide sparse": lambda k, seed: power_law(20_000 * k, 50_000 * k, 1_000_000 * k, 2e-2, seed),
 }
 
 
-def measure() -> list[dict[str, Any]]:
+def measure(seed: int = 0) -> list[dict[str, Any]]:
     rows = []
-    for pair in zip(list(MAIN.items())[1:5], TENFOLD.items(), strict=True):
-        for name, make in pair:
-            X, y, ratio = make()
+    for kind, make in KINDS.items():
+        for multiple in 1, 10:
+            X, y, ratio = make(multiple, seed)
             solve = partial(lasso.path, X, y, ratio=ratio)
             memory = peak_mb(solve)
             seconds, path = best_of(2, solve)
             assert path.converged.all()
+            name = "{} {:,}×{:,}".format(kind, *X.shape)
             rows.append(
                 {"work": "Lasso path", "workload": name, "seconds": seconds, "peak_mb": memory}
             )

@@ -1,194 +1,158 @@
-"""Time one Lasso solver on one saved problem, in whichever environment holds that solver.
+"""One route to the Lasso, timed on request, in whichever environment holds its solver.
 
-Usage: python lasso_entrant.py SOLVER FOLDER TASK CAP [TOL]. Each line printed is the result so far.
-Without TOL, it first searches for the loosest tolerance that is accurate enough.
+Usage: python lasso_entrant.py ROUTE. Each line of input gets one line in reply:
+
+    load FOLDER    read the problem and warm up; replies 0
+    TASK TOL       solve it, save the weights in FOLDER/w, and reply with the seconds taken
+
+TASK is path, fit, cv (folds in turn) or cv-forked (folds on all cores). glmnet.R does the same.
 """
 
-import json
+import multiprocessing
 import os
-import subprocess
 import sys
 import time
 import warnings
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
-ACCURACY = 1e-6
-CORES = os.cpu_count() or 1
-solver, folder, task, cap = sys.argv[1], Path(sys.argv[2]), sys.argv[3], float(sys.argv[4])
-saved = np.load(folder / "problem.npz")
-X = saved["X"] if "X" in saved else sparse.csc_matrix(sparse.load_npz(folder / "X.npz"))
-y, fold_of = saved["y"], saved["fold_of"]
-lams, best = saved[f"lams_{task == 'fit'}"], saved[f"best_{task == 'fit'}"]
-alphas = lams / (2 * len(y))  # the peers minimize the squared error over 2N
-splits = [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(10)]
-inner_seconds: list[float] = []  # R times its own call
+CORES, FOLDS = os.cpu_count() or 1, 10
+REPEAT_FOR = 0.04  # seconds; a shorter call is repeated, and its best time counts
+NEARLY_FULL = 0.1  # a share of nonzero entries, above which a Gram matrix is quicker made dense
+ROUTE = sys.argv[1]
+problem: dict[str, Any] = {}
 
 
-def hwlib(tol: float | None, cv: bool) -> Any:
-    from hwlib import lasso
-
-    options: dict[str, Any] = {"tol": tol} if tol else {}
-    if cv:
-        return lasso.cv(X, y, lams, splits, **options)
-    return (
-        lasso.fit(X, y, lams[0], **options) if task == "fit" else lasso.path(X, y, lams, **options)
-    ).w
+# A peer minimizes the squared error over 2n, and gives a row of weights for each of `alphas`.
 
 
-def glmnet(tol: float | None, cv: bool) -> Any:
-    alphas.tofile(folder / "alphas")
-    script = Path(__file__).with_name("glmnet.R")
-    words = [
-        os.environ["RSCRIPT"],
-        script,
-        folder,
-        solver.split()[1],
-        tol or 1e-7,
-        cv,
-        len(y),
-        X.shape[1],
-    ]
-    inner_seconds.append(float(subprocess.check_output([str(word) for word in words])))
-    return None if cv else np.fromfile(folder / "w").reshape(-1, X.shape[1])
-
-
-def _centred_path(path: Any, X: Any, y: np.ndarray, alphas: np.ndarray, **options: Any) -> Any:
-    """The path functions of scikit-learn and celer leave the offset to their caller."""
+def centred_gram(X: Any, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if sparse.issparse(X) and X.nnz > NEARLY_FULL * np.prod(X.shape):
+        X = X.toarray()
     means = np.asarray(X.mean(axis=0)).ravel()
-    if sparse.issparse(X):
-        options |= {"X_offset": means, "X_scale": np.ones(len(means))}
-    else:
-        X = np.subtract(X, means, order="F")
-    W = path(X, (y - y.mean()).astype(X.dtype), alphas=alphas.astype(X.dtype), **options)[1].T
-    return W, y.mean() - W @ means
+    G = X.T @ X
+    G = G.toarray() if sparse.issparse(G) else G
+    G -= len(y) * np.outer(means, means)
+    return G, X.T @ (y - y.mean()).astype(X.dtype)
 
 
-def scikit_learn(tol: float | None, cv: bool) -> Any:
-    from sklearn.linear_model import Lasso, LassoCV, lasso_path
+def lars(X: Any, y: np.ndarray, alphas: np.ndarray, tol: float) -> np.ndarray:
+    """Exact, and straight between knots. Its tolerances are absolute, so the end is put at 1."""
+    from sklearn.linear_model import lars_path_gram
 
-    options = {"tol": tol, "max_iter": 10**6} if tol else {}
-    if cv:
-        return LassoCV(alphas=alphas, cv=splits, n_jobs=CORES, **options).fit(X, y)
-    if task == "fit":
-        return Lasso(alphas[0], **options).fit(X, y).coef_
-    return _centred_path(lasso_path, X, y, alphas, **options)[0]
-
-
-def celer(tol: float | None, cv: bool) -> Any:
-    from celer import Lasso, celer_path
-
-    options = {"tol": tol} if tol else {}
-    if task == "fit":
-        return Lasso(alphas[0], **options).fit(X, y).coef_
-    # celer's own LassoCV does not start on scikit-learn 1.9.
-    return _by_hand(partial(_centred_path, celer_path, pb="lasso", **options), cv)
+    G, Xy = centred_gram(X.astype(float, copy=False), y / alphas[-1])
+    options = {"method": "lasso", "alpha_min": 1, "max_iter": 10**6, "copy_Gram": False}
+    knots, _, W = lars_path_gram(Xy, np.asfortranarray(G.T), n_samples=len(y), **options)
+    place = np.interp(-alphas / alphas[-1], -knots, np.arange(len(knots)))
+    before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
+    return alphas[-1] * (W[:, before] + (place - before) * (W[:, after] - W[:, before])).T
 
 
-def _by_hand(path: Any, cv: bool) -> Any:
-    """Cross-validate over our folds and penalties, with one more fit at the best."""
-    if not cv:
-        return path(X, y, alphas)[0]
-    errors = np.zeros(len(alphas))
-    for train, test in splits:
-        W, w0 = path(X[train], y[train], alphas)
-        errors += ((X[test] @ W.T + w0 - y[test, None]) ** 2).sum(axis=0)
-    return path(X, y, alphas[[errors.argmin()]])
+def scikit_learn(X: Any, y: np.ndarray, alphas: np.ndarray, tol: float) -> np.ndarray:
+    from sklearn.linear_model import Lasso, lasso_path
+
+    options: dict[str, Any] = {"tol": tol, "max_iter": 10**6}
+    if ROUTE.endswith("residuals"):
+        return Lasso(alphas[0], **options).fit(X, y).coef_[None]
+    G, Xy = centred_gram(X, y)
+    # Given those, it reads only X's shape. A sparse X would make it ignore them.
+    shape, y = np.broadcast_to(G[0, 0], X.shape), (y - y.mean()).astype(G.dtype)
+    options |= {"precompute": np.ascontiguousarray(G), "Xy": Xy, "check_input": False}
+    return lasso_path(shape, y, alphas=alphas.astype(G.dtype), **options)[1].T
 
 
-def skglm(tol: float | None, cv: bool) -> Any:
+def skglm(X: Any, y: np.ndarray, alphas: np.ndarray, tol: float) -> np.ndarray:
     from skglm import Lasso
 
-    def path(X: Any, y: np.ndarray, alphas: np.ndarray) -> Any:
-        model = Lasso(alphas[0], **({"tol": tol * alphas[-1] * 100} if tol else {}))
-        if len(alphas) == 1:
-            return model.fit(X, y).coef_, model.intercept_
-        X = X if sparse.issparse(X) else np.asfortranarray(X)
-        weights = model.path(X, y.astype(X.dtype), alphas)[1]
-        return weights[:-1].T, weights[-1]
-
-    return _by_hand(path, cv)
+    return Lasso(alphas[0], tol=tol * alphas[0]).fit(X, y).coef_[None]
 
 
-def adelie(tol: float | None, cv: bool) -> Any:
+def adelie(X: Any, y: np.ndarray, alphas: np.ndarray, tol: float) -> Any:
     import adelie as ad
 
-    def path(X: Any, y: np.ndarray, alphas: np.ndarray) -> Any:
-        threads = int(solver.split()[1])
-        if sparse.issparse(X):
-            matrix = ad.matrix.sparse(X, n_threads=threads)
-        else:
-            matrix = ad.matrix.dense(np.asfortranarray(X), n_threads=threads)
-        options = {
-            "tol": tol or 1e-7,
-            "early_exit": False,
-            "progress_bar": False,
-            "n_threads": threads,
-        }
-        state = ad.grpnet(matrix, ad.glm.gaussian(y.astype(X.dtype)), lmda_path=alphas, **options)
-        return state.betas.toarray(), state.intercepts
-
-    return _by_hand(path, cv)
-
-
-def timed(tol: float | None, cv: bool = False) -> tuple[float, Any]:
-    start = time.perf_counter()
-    W = globals()[solver.split()[0].replace("-", "_")](tol, cv)
-    return inner_seconds.pop() if inner_seconds else time.perf_counter() - start, W
-
-
-def excess(W: np.ndarray) -> float:
-    """The worst relative excess of the objective, taking the best offset for each w."""
-    W = np.atleast_2d(W).astype(float)
-    if len(W) != len(lams):
-        return np.inf
-    residuals = y[:, None] - X @ W.T
-    objective = len(y) * residuals.var(axis=0) + lams * np.abs(W).sum(axis=1)
-    return float((objective / best - 1).max())
-
-
-def report(**result: Any) -> None:
-    print(json.dumps(result), flush=True)
-
-
-def loosest() -> tuple[float, float]:
-    """The tolerance to race at, and its time. Exits if the solver is clearly too slow."""
-    # Tighten the tolerance by three half-decades at a time, then go back over the last two.
-    for tol in 10.0 ** -np.arange(1, 15, 1.5):
-        seconds, W = timed(tol)
-        if excess(W) <= ACCURACY:
-            break
-        report(seconds=seconds, finished=False)
-        if seconds > cap:
-            sys.exit()
+    threads = 1 if ROUTE.endswith("one core") else CORES
+    if sparse.issparse(X):
+        matrix = ad.matrix.sparse(X, n_threads=threads)
     else:
-        sys.exit()
-    report(seconds=seconds, finished=True, tol=tol)
-    for looser in tol * 10 ** np.array([1, 0.5]):
-        quicker, W = timed(looser)
-        if excess(W) <= ACCURACY:
-            return looser, quicker
-    return tol, seconds
+        matrix = ad.matrix.dense(np.asfortranarray(X), n_threads=threads)
+    options = {"tol": tol, "early_exit": False, "progress_bar": False, "n_threads": threads}
+    return ad.grpnet(matrix, ad.glm.gaussian(y.astype(X.dtype)), lmda_path=alphas, **options).betas
 
 
-def main() -> None:
+PEERS = {"LARS": lars, "scikit-learn": scikit_learn, "skglm": skglm, "adelie": adelie}
+
+
+def fold_error(fold: int, tol: float) -> np.ndarray:
+    X, y, test = problem["X"], problem["y"], problem["fold_of"] == fold
+    train = X[~test]
+    W = PEERS[ROUTE.split()[0]](train, y[~test], problem["path"] / (2 * len(y)), tol)
+    fitted, means = X[test] @ W.T, np.asarray(train.mean(axis=0)).ravel()
+    fitted = fitted.toarray() if sparse.issparse(fitted) else fitted
+    return ((fitted + y[~test].mean() - W @ means - y[test, None]) ** 2).sum(axis=0)
+
+
+def by_peer(task: str, tol: float) -> Any:
+    """Cross-validation is our folds and penalties, and then one more fit at the best."""
+    X, y, lams = problem["X"], problem["y"], problem["fit" if task == "fit" else "path"]
+    folds = [(fold, tol) for fold in range(FOLDS)]
+    if task == "cv":
+        lams = lams[[sum(fold_error(*fold) for fold in folds).argmin()]]
+    elif task == "cv-forked":
+        with threadpool_limits(1), multiprocessing.get_context("fork").Pool(CORES) as pool:
+            lams = lams[[sum(pool.starmap(fold_error, folds, chunksize=1)).argmin()]]
+    return PEERS[ROUTE.split()[0]](X, y, lams / (2 * len(y)), tol)
+
+
+def by_hwlib(task: str, tol: float) -> Any:
+    """At its default tolerance, whatever `tol` says."""
+    from hwlib import lasso
+
+    X, y, lams, folds = (problem[key] for key in ("X", "y", "path", "fold_of"))
+    if task == "fit":
+        return lasso.fit(X, y, problem["fit"][0]).w
+    if task == "path":
+        return lasso.path(X, y, lams).w
+    if ROUTE.endswith("estimator"):
+        from hwlib.estimators import LassoCV
+
+        return LassoCV(lams, folds).fit(X, y).coef_
+    return lasso.cv(X, y, lams, folds).fit.w
+
+
+solve = by_hwlib if ROUTE.startswith("hwlib") else by_peer
+
+
+def load(folder: Path) -> None:
+    """A corner of the problem is solved first, for the sake of imports and compilers."""
+    whole = dict(np.load(folder / "problem.npz"))
+    if "X" not in whole:
+        whole["X"] = sparse.csc_matrix(sparse.load_npz(folder / "X.npz"))
+    X, y = whole["X"][:200, :20], whole["y"][:200]
+    X = X if sparse.issparse(X) else X.copy(order="K")
+    lams = np.abs(X.T @ (y - y.mean())).max() * np.array([1, 0.1])
+    problem.update(X=X, y=y, path=lams, fit=lams[1:], fold_of=np.arange(len(y)) % FOLDS)
+    solve("cv" if ROUTE.endswith("estimator") else "fit", 1e-4)
+    problem.update(whole, folder=folder)
+
+
+def timed(task: str, tol: float) -> float:
+    seconds: list[float] = []
+    while sum(seconds) < REPEAT_FOR:
+        start = time.perf_counter()
+        W = solve(task, tol)
+        seconds.append(time.perf_counter() - start)
+    (W.toarray() if sparse.issparse(W) else W).astype(float).tofile(problem["folder"] / "w")
+    return min(seconds)
+
+
+if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    if not solver.startswith("glmnet"):
-        timed(0.1)  # imports and compiles
-    cv, given = task == "cv", sys.argv[5:]
-    tol, seconds = (float(given[0]), timed(float(given[0]), cv)[0]) if given else loosest()
-    result = {"seconds": seconds, "finished": True, "tol": tol}
-    report(**result)
-    if seconds < min(cap, 5):
-        result["seconds"] = min(seconds, *(timed(tol, cv)[0] for _ in range(2)))
-        report(**result)
-    if task == "path" and not given:
-        default, W = timed(None)
-        report(**result, default_seconds=default, default_excess=excess(W))
-
-
-main()
+    for line in sys.stdin:
+        task, argument = line.rstrip("\n").split(" ", 1)
+        if task == "load":
+            load(Path(argument))
+        print(0 if task == "load" else timed(task, float(argument)), flush=True)

@@ -7,12 +7,18 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PEERS = ROOT / "benchmarks" / ".peers"
+RSCRIPT = PEERS / "r" / "bin" / "Rscript"
 ENVIRONMENTS = {
     "python": [
-        *["-c", "constraints.txt", "-e", "."],
-        *["celer==0.7.4", "implicit==0.7.3", "irspack==0.5.2", "skglm==0.5"],
+        "-c",
+        "constraints.txt",
+        "-e",
+        ".",
+        "implicit==0.7.3",
+        "irspack==0.5.2",
+        "skglm==0.5",
     ],
-    "adelie": ["adelie==1.1.52"],  # needs numpy 1
+    "adelie": ["adelie==1.1.52", "threadpoolctl"],  # needs numpy 1
 }
 
 
@@ -27,7 +33,7 @@ def install() -> None:
         subprocess.run(
             [python_of(name), "-m", "pip", "install", "-q", *packages], check=True, cwd=ROOT
         )
-    if (PEERS / "r").exists():
+    if RSCRIPT.exists():
         return
     conda = shutil.which("micromamba") or shutil.which("conda")
     if conda is None:

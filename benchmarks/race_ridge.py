@@ -1,50 +1,43 @@
-"""Leave-one-out over 100 penalties beside scikit-learn's RidgeCV, and the time to a first fit."""
+"""Leave-one-out over 100 penalties beside scikit-learn's RidgeCV, plain and standardized."""
 
-import subprocess
-import sys
 import warnings
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from benchmarks.timing import best_of
-from benchmarks.workloads import chained
+from benchmarks.timing import best_within
+from benchmarks.workloads import chained, unscaled
 from hwlib import ridge
 
 SHAPES = [(97, 8), (10_000, 500), (100_000, 50), (500, 10_000)]
-FIRST_FIT = {
-    "hwlib": "from hwlib import lasso; lasso.fit(X, y, 10)",
-    "scikit-learn": "from sklearn.linear_model import Lasso; Lasso(0.1).fit(X, y)",
-}
+LAMS = np.geomspace(1e-3, 1e3, 100)
 
 
-def race() -> list[dict[str, Any]]:
-    rows, lams = [], np.geomspace(1e-3, 1e3, 100)
+def race(seed: int = 0) -> list[dict[str, Any]]:
+    rows = []
+    ridge.cv(*chained(20, 4)[:2])  # compiles
     for n, d in SHAPES:
-        X, y, _ = chained(n, d)
-        with warnings.catch_warnings(action="ignore"):
-            ours, result = best_of(4, partial(ridge.cv, X, y, lams))
-        theirs, peer = best_of(4, partial(RidgeCV(lams).fit, X, y))
-        np.testing.assert_allclose([result.lam, result.mse.min()], [peer.alpha_, -peer.best_score_])
-        row = {"work": "Ridge leave-one-out", "workload": f"{n:,}×{d:,}"}
-        rows += [row | {"solver": "hwlib", "seconds": ours}]
-        rows += [row | {"solver": "scikit-learn", "seconds": theirs}]
+        X, y, _ = chained(n, d, seed=seed)
+        for work, seconds in {
+            "Ridge leave-one-out": _contest(X, y, LAMS, standardize=False),
+            "Ridge leave-one-out, standardized": _contest(unscaled(X), y, n * LAMS, True),
+        }.items():
+            for solver in seconds:
+                row = {"work": work, "workload": f"{n:,}×{d:,}", "solver": solver}
+                rows.append(row | {"seconds": seconds[solver]})
     return rows
 
 
-def race_to_first_fit() -> list[dict[str, Any]]:
-    """A whole new process each time. The first of four fills numba's cache."""
-    data = "import numpy as np; X = np.random.default_rng(0).normal(size=(50, 75)); y = X[:, 0]; "
-    return [
-        {
-            "work": "Import and first fit",
-            "workload": "50×75",
-            "solver": solver,
-            "seconds": best_of(
-                4, partial(subprocess.check_call, [sys.executable, "-c", data + fit])
-            )[0],
-        }
-        for solver, fit in FIRST_FIT.items()
-    ]
+def _contest(X: Any, y: np.ndarray, lams: np.ndarray, standardize: bool) -> dict[str, float]:
+    """Both must choose the same penalty and report the same error."""
+    peer = RidgeCV(lams)
+    model = make_pipeline(StandardScaler(), peer) if standardize else peer
+    theirs, _ = best_within(2, partial(model.fit, X, y))
+    with warnings.catch_warnings(action="ignore"):
+        ours, result = best_within(2, partial(ridge.cv, X, y, lams, standardize=standardize))
+    np.testing.assert_allclose([result.lam, result.mse.min()], [peer.alpha_, -peer.best_score_])
+    return {"hwlib": ours, "scikit-learn": theirs}

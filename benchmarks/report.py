@@ -12,7 +12,9 @@ from hwlib import plots
 def write(files: list[Path], folder: Path) -> str:
     tables, leads = [], {}
     for file in filter(Path.exists, files):
-        rows = pd.DataFrame(json.loads(file.read_text()))
+        saved = json.loads(file.read_text())
+        rows = pd.DataFrame(saved["rows"])
+        tables.append(f"## {saved['run']}")
         for work, group in rows.groupby("work", sort=False):
             if "peak_mb" in group:
                 lines = [
@@ -32,8 +34,9 @@ def write(files: list[Path], folder: Path) -> str:
 
 
 def _race(work: str, rows: Any) -> tuple[str, dict[str, float]]:
-    """A line for each workload. A peer that entered with two settings shows its better one."""
-    rows = rows.assign(peer=rows.solver.str.split().str[0], finished=rows.get("finished", True))
+    """A line for each workload. A peer that entered by several routes shows its best."""
+    finished = rows.finished.ne(False) if "finished" in rows else True
+    rows = rows.assign(peer=rows.solver.str.split().str[0], finished=finished)
     peers = [peer for peer in rows.peer.unique() if peer != "hwlib"]
     lines, leads = [], {}
     for workload, group in rows.groupby("workload", sort=False):
@@ -44,21 +47,9 @@ def _race(work: str, rows: Any) -> tuple[str, dict[str, float]]:
         cells = {
             r.Index: ("" if r.finished else "> ") + _time(r.seconds) for r in best.itertuples()
         }
-        lines.append(
-            [
-                workload,
-                f"**{leads[workload]:.1f}×**",
-                *(cells.get(p, "") for p in ["hwlib", *peers]),
-            ]
-        )
-        if "default_seconds" in best and best.default_seconds.notna().any():
-            fastest = best.loc[others.index[0]]
-            lines[-1] += [
-                _time(best.default_seconds["hwlib"]),
-                f"{_time(fastest.default_seconds)}, {fastest.default_excess:.0e}",
-            ]
-    defaults = ["hwlib by default", "Fastest peer by default, and its error"]
-    return _table([work, "Lead", "hwlib", *peers, *defaults][: len(lines[0])], lines), leads
+        times = [cells.get(solver, "") for solver in ["hwlib", *peers]]
+        lines.append([workload, f"**{leads[workload]:.1f}×**", *times])
+    return _table([work, "Lead", "hwlib", *peers], lines), leads
 
 
 def _time(seconds: float) -> str:
@@ -76,7 +67,7 @@ def _chart(leads: dict[Any, dict[str, float]], file: Path) -> None:
         "hwlib's lead over the fastest peer, at equal accuracy",
         size=(8, 1.2 + 0.19 * count),
         xscale="log",
-        xlabel="times as fast (data are generated, except MovieLens and the clothing reviews)",
+        xlabel="times as fast (data are generated, except MovieLens and the reviews)",
     )
     labels: list[str] = []
     for work, group in leads.items():

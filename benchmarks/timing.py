@@ -5,6 +5,8 @@ import tracemalloc
 from collections.abc import Callable
 from typing import Any
 
+SETTLE = 0.1  # seconds to wait for the last entrant's idle threads to stop spinning
+
 
 def best_of(count: int, call: Callable[[], Any]) -> tuple[float, Any]:
     """The least of `count` timings, and the last call's result."""
@@ -13,6 +15,16 @@ def best_of(count: int, call: Callable[[], Any]) -> tuple[float, Any]:
         start = time.perf_counter()
         result = call()
         seconds.append(time.perf_counter() - start)
+    return min(seconds), result
+
+
+def best_within(budget: float, call: Callable[[], Any]) -> tuple[float, Any]:
+    """The same, over as many calls as it takes to spend `budget` seconds, and at most 20."""
+    time.sleep(SETTLE)
+    seconds: list[float] = []
+    while sum(seconds) < budget and len(seconds) < 20:
+        taken, result = best_of(1, call)
+        seconds.append(taken)
     return min(seconds), result
 
 

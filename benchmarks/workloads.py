@@ -1,6 +1,6 @@
 """The Lasso workloads. Each gives X with unit-norm columns, y, and the last lam / lambda_max.
 
-All are generated, except the clothing reviews.
+All are generated, except the hotel and clothing reviews.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from hwlib import datasets, reviews
 
 Workload = tuple[Any, np.ndarray, float]
 
@@ -68,10 +70,14 @@ def power_law(n: int, d: int, entries: int, ratio: float, seed: int = 0) -> Work
     return _finish(X, min(200, d // 2), 2, ratio, rng)
 
 
+def hotels() -> Workload:
+    """Real phrase counts and star ratings, as shipped."""
+    stars = datasets.hotel_reviews()
+    return sparse.csc_array(stars.X), stars.y, 1e-3
+
+
 def clothing(archive: Path) -> Workload:
     """Real phrase counts and star ratings, through `hwlib prepare`."""
-    from hwlib import datasets, reviews
-
     with TemporaryDirectory() as folder:
         reviews.prepare(archive, folder, "Review Text", "Rating", "Positive Feedback Count")
         stars = datasets.yelp("star", folder)
@@ -82,22 +88,30 @@ def _recast(workload: Workload, change: Callable[[Any], Any]) -> Workload:
     return change(workload[0]), *workload[1:]
 
 
-def _unscaled(X: np.ndarray) -> np.ndarray:
+def unscaled(X: np.ndarray) -> np.ndarray:
     return (X + 0.1) * 10 ** np.random.default_rng(0).uniform(-1.5, 1.5, X.shape[1])
 
 
-MAIN: dict[str, Callable[[], Workload]] = {
-    "homework 50×75": homework,
-    "tall dense 4,000×1,000": tall_dense,
-    "text 30,000×2,500": partial(power_law, 30_000, 2_500, 2_250_000, 1e-3),
-    "wide dense 300×20,000": chained,
-    "wide sparse 20,000×50,000": partial(power_law, 20_000, 50_000, 1_000_000, 2e-2),
-}
-BETWEEN: dict[str, Callable[[], Workload]] = {
-    "square 1,500×1,500": partial(chained, 1_500, 1_500, 0.5, 1),
-    "very tall 300,000×60": partial(chained, 300_000, 60, 0.7, 2),
-    "nearly dense sparse 5,000×600": partial(power_law, 5_000, 600, 3_000_000, 1e-3, 3),
-    "C order 600×6,000": lambda: _recast(chained(600, 6_000, 0.3, 4), np.ascontiguousarray),
-    "float32 10,000×500": lambda: _recast(chained(10_000, 500, 0.9, 5), np.float32),
-    "unscaled 2,000×800": lambda: _recast(chained(2_000, 800, 0.8, 6), _unscaled),
-}
+def for_lasso(seed: int, archive: Path | None = None) -> dict[str, Callable[[], Workload]]:
+    workloads = {
+        "homework 50×75": lambda: homework(seed),
+        "tall dense 4,000×1,000": lambda: tall_dense(seed=seed),
+        "hotel reviews (real)": hotels,
+        "text 30,000×2,500": lambda: power_law(30_000, 2_500, 2_250_000, 1e-3, seed),
+        "wide dense 300×20,000": lambda: chained(seed=seed),
+        "wide sparse 20,000×50,000": lambda: power_law(20_000, 50_000, 1_000_000, 2e-2, seed),
+        "square 1,500×1,500": lambda: chained(1_500, 1_500, 0.5, seed + 1),
+        "very tall 300,000×60": lambda: chained(300_000, 60, 0.7, seed + 2),
+        "nearly full sparse 5,000×600": lambda: power_law(5_000, 600, 3_000_000, 1e-3, seed + 3),
+        "C order 600×6,000": lambda: _recast(
+            chained(600, 6_000, 0.3, seed + 4), np.ascontiguousarray
+        ),
+        "float32 10,000×500": lambda: _recast(chained(10_000, 500, 0.9, seed + 5), np.float32),
+        "unscaled 2,000×800": lambda: _recast(chained(2_000, 800, 0.8, seed + 6), unscaled),
+    }
+    if archive is not None:
+        workloads["clothing reviews (real)"] = partial(clothing, archive)
+    return workloads
+
+
+WITH_CV = set(list(for_lasso(0))[:6])  # the others are variations on these
