@@ -17,6 +17,10 @@ HERE = Path(__file__).parent
 TO_LOAD = 300  # seconds
 
 
+class Failed(RuntimeError):
+    """An entrant ended without an answer."""
+
+
 class Entrant:
     """One route of one solver. Its process starts when it is first needed, and again if stopped."""
 
@@ -32,7 +36,7 @@ class Entrant:
             self.process = subprocess.Popen([*self._command(), self.route], text=True, **pipes)
         if self.loaded != folder:
             if self._ask(f"load {folder}", TO_LOAD) is None:
-                raise RuntimeError(f"{self.route} did not start")
+                raise Failed(f"{self.route} did not start")
             self.loaded = folder
         return self._ask(f"{task} {tol}", limit)
 
@@ -57,7 +61,8 @@ class Entrant:
             self.stop()
             return None
         if not (reply := self.process.stdout.readline()):
-            raise RuntimeError(f"{self.route} failed on: {request}")
+            self.stop()
+            raise Failed(f"{self.route} failed on: {request}")
         return float(reply)
 
 

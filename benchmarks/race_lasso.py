@@ -5,6 +5,7 @@ its objectives are within ACCURACY of the least. Left out, since they never came
 on paths skglm and scikit-learn's descent on residuals.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -16,7 +17,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from benchmarks.entrants import Entrant, save
+from benchmarks.entrants import Entrant, Failed, save
 from benchmarks.peers import RSCRIPT
 from benchmarks.timing import SETTLE
 from benchmarks.workloads import Workload
@@ -44,7 +45,10 @@ FOR_ONE_FIT = {"scikit-learn residuals", "skglm"}
 
 @dataclass
 class Result:
-    """If it is not `finished`, the route had taken `seconds` and was not yet accurate enough."""
+    """If it is not `finished`, the route had taken `seconds` and was not yet accurate enough.
+
+    One that failed has NaN.
+    """
 
     seconds: float
     finished: bool
@@ -94,7 +98,11 @@ class Contest:
         results: Results = {}
         for route in self._field(task):
             give_up = BEHIND * min(_times(results).values(), default=FIRST_LIMIT)
-            results[route] = self._loosest(route, task, give_up)
+            try:
+                results[route] = self._loosest(route, task, give_up)
+            except Failed as failure:
+                print(failure, file=sys.stderr)
+                results[route] = Result(np.nan, False)
         results["hwlib"] = self._attempt("hwlib", task, 0, FIRST_LIMIT)
         assert results["hwlib"].finished
         self._final(results, task, [*_leaders(results), "hwlib"])

@@ -47,6 +47,7 @@ def _race(work: str, rows: Any) -> tuple[str, dict[str, float]]:
         cells = {
             r.Index: ("" if r.finished else "> ") + _time(r.seconds) for r in best.itertuples()
         }
+        cells |= dict.fromkeys(best.index[best.seconds.isna()], "failed")
         times = [cells.get(solver, "") for solver in ["hwlib", *peers]]
         lines.append([workload, f"**{leads[workload]:.1f}×**", *times])
     return _table([work, "Lead", "hwlib", *peers], lines), leads
