@@ -36,6 +36,12 @@ HARMLESS = {
         *["y - y.mean() → y", "y - y.mean() → y + y.mean()", "y.mean → y.sum", "False → True"],
     ],
     "UBC-4.1": ["e_u = p_u - x_u * Y → e_u = -(p_u - x_u * Y)"],  # errors of the opposite sign
+    "algorithm2": [
+        *["True → False", "2 → 3", "2 → 1"],  # a copy of X, and where a warning points
+        *["w - before → w", "w - before → w + before"],  # never stopping early
+        "np.zeros → np.ones",  # the default start, which leads to the same minimum
+        "w = np.zeros(d) if w is None else np.array(w, dtype=float) → pass",  # diagnose gives a w
+    ],
 }
 
 
@@ -115,4 +121,4 @@ def test_no_mutant_of_algorithm_2_gets_past_diagnose(record_property):
             diagnose.lasso(names["algorithm2"])
             passed.append(change)
     record_property("mutants", len(changed))
-    assert sorted(passed) == sorted(HARMLESS.get("algorithm2", []))
+    assert sorted(passed) == sorted(HARMLESS["algorithm2"])
