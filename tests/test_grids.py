@@ -1,7 +1,5 @@
 """Default grids reach the answer, and stay as short as they were on ordinary data."""
 
-import warnings
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -34,7 +32,6 @@ def start_and_end():
 )
 def test_the_error_comes_down_to_the_noise(solver, problem):
     X, y = problem
-    warnings.filterwarnings("ignore", ".*Lasso did not converge")  # the error is judged here
     least_squares = 0.3**2 * 450 / (450 - X.shape[1])  # its expected error on a held-out row
     assert solver.cv(X, y).mse.min() < 1.25 * least_squares
     assert np.mean((solver.path(X, y)[-1].predict(X) - y) ** 2) < 1.25 * 0.3**2

@@ -23,7 +23,6 @@ from hwlib.linear.kernels import Flat
 from hwlib.runtime import inner_kernel, kernel
 
 GREEDY = 0.3  # a sweep by Gram matrix skips the updates that gain under this share of the most
-PATIENCE = 1.0  # a Newton step is taken once descent has cost this share of one
 MAX_STRIDE = 2.0  # beyond this many times its last move, the path has usually bent
 MAX_MOMENTUM = 0.9  # from 1 up, rounding error in the state would grow at every sweep
 ROUNDING = 1e-30  # a gain below this share of the numbers in play is rounding error
@@ -140,7 +139,7 @@ def descend_by_gram(
         while not fits.done[row] and work < limits.work:
             steps = _greedy_sweep(features, now, lam, gains, GREEDY * survey.best_gain)
             work += _charge(features, fits, row, steps)
-            if fits.work[row] > PATIENCE * _newton_cost(now.w, factor):
+            if fits.work[row] > _newton_cost(now.w, factor):
                 work += _update_factor(features, now.w, factor, limits.work - work)
                 if work < limits.work:
                     work += _newton_step(features, now, lam, factor, limits.work)
@@ -402,6 +401,7 @@ def _newton_step(
     for j in range(len(w)):
         if target[j] != w[j]:
             _move(features, now, j, target[j])
+            work += features.step_cost
     return work
 
 

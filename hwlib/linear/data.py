@@ -33,4 +33,6 @@ class Data:
 
     def rows(self, index: np.ndarray) -> "Data":
         weights = None if self.weights is None else self.weights[index]
-        return Data(self.X[index], self.y[index], weights, self.names)
+        by_columns = isinstance(self.X, np.ndarray) and self.X.flags.f_contiguous
+        X = self.X.T.take(index, axis=1).T if by_columns else self.X[index]  # in the same order
+        return Data(X, self.y[index], weights, self.names)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hwlib.linear import grids
+from hwlib.linear.condensed import condensed_folds
 from hwlib.linear.data import Data
 from hwlib.linear.inputs import check_count
 from hwlib.linear.results import (
@@ -58,21 +59,23 @@ def cross_validate(
 def fold_errors(data: Data, splits: Splits, solve: Callable[[Data], Path]) -> Errors:
     """The mean squared error over all held-out rows, and its standard error across the folds."""
     held: Held = []
+    condensed = condensed_folds(data, splits())
 
-    def score(train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, float] | None:
-        if (held_out := data.rows(test)).total == 0:
+    def score(fold: Any) -> tuple[np.ndarray, float] | None:
+        train, held_out = fold if condensed else map(data.rows, fold)
+        if held_out.total == 0:
             return None
         with holding_warnings(held):
-            path = solve(data.rows(train))
+            path = solve(train)
         residuals = path.predict(held_out.X) - held_out.y[:, None]
         return np.average(residuals**2, axis=0, weights=held_out.weights), held_out.total
 
     # Small fits are mostly Python, which threads cannot share. Large ones would each copy X.
     at_once = min(thread_count(), 4) if 1e5 < data.X.size < 2e7 else 1
-    waiting = iter(progress(splits(), "folds"))
+    waiting = iter(progress(condensed or splits(), "folds"))
     scores: list[tuple[np.ndarray, float]] = []
     while batch := list(islice(waiting, at_once)):
-        scores += filter(None, each_block(lambda split: score(*split), batch))
+        scores += filter(None, each_block(score, batch))
     if not scores:
         raise ValueError("folds holds out no rows")
     if held:
