@@ -154,9 +154,9 @@ def test_thousands_are_told_from_decimals(read, sep, cells):
     "spelling", ["%Y-%m-%d %H:%M", "%m/%d/%Y", "%d/%m/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y"]
 )
 def test_dates_in_any_clear_spelling(read, spelling):
-    days = pd.to_datetime(["2024-03-01", "2024-01-02", "2024-02-20"])
+    days = pd.to_datetime(["2024-03-01", "2024-01-02", "2024-02-20", "2024-01-13", "2024-01-31"])
     years = read({"day": days.strftime(spelling)}).X[:, 0]
-    np.testing.assert_allclose((years - years[1]) * 365.2425, [59, 0, 49], atol=1e-6)
+    np.testing.assert_allclose((years - years[1]) * 365.2425, [59, 0, 49, 11, 29], atol=1e-6)
 
 
 def test_one_message_names_every_column_with_a_stray_cell(read):
@@ -180,6 +180,7 @@ def test_one_message_names_every_column_with_a_stray_cell(read):
     [
         ("name", [f"Car {i % 25}" for i in range(30)], False),
         ("ticket", [f"PC {i}" if i % 4 == 0 else str(1000 + 7 * i) for i in range(200)], False),
+        ("host", ["10.0.0.1", "10.0.0.2", "10.0.7.1"], False),
         ("PassengerId", [5, 90, 17], False),
         ("No.", [1, 2, 3], False),
         ("case", list(range(12, 0, -1)), False),
@@ -235,3 +236,22 @@ def test_a_footnote_costs_nothing(tmp_path):
 def test_many_stray_words_still_make_no_categories(read):
     with pytest.raises(ValueError, match="column 'size': 'about 0'"):
         read({"size": [f"about {i}" if i % 4 == 0 else i / 2 for i in range(200)]})
+
+
+def test_gaps_between_spaces(tmp_path):
+    (tmp_path / "t.txt").write_text('"a" "y"\n"1" 1.5 2\n"2" NA 3\n"3" 2.5 NA\n"4" 4.5 5\n')
+    data = datasets.table(tmp_path / "t.txt", "y")
+    assert np.c_[data.X, data.y].tolist() == [[1.5, 0, 2], [3, 1, 3], [4.5, 0, 5]]
+
+
+def test_a_unit_in_every_cell_leaves_numbers(read):
+    data = read({"mass": ["12 kg", "1.5 kg", "7 kg"], "deck": ["1st", "2nd", "1st"]})
+    assert data.names == ["mass", "deck=2nd", "x"] and data.X[:, 0].tolist() == [12, 1.5, 7]
+    assert data.encode({"mass": [3, 4], "deck": "2nd", "x": [0, 0]})[:, 0].tolist() == [3, 4]
+    with pytest.raises(ValueError, match="'3 lb'"):
+        data.encode({"mass": "3 lb", "deck": "1st", "x": 0})
+
+
+def test_spellings_of_one_category_agree(read):
+    data = read({"kind": ["Café", "cafe\u0301", " CAFÉ.", "Café", "Bar", "bar"]})
+    assert data.names == ["kind=Café", "x"] and data.X[:, 0].tolist() == [1, 1, 1, 1, 0, 0]

@@ -96,6 +96,7 @@ def test_a_zip_must_hold_one_table(tmp_path):
         ("ann,7,1.5\nbob,8,2.5\n", "header seems to be missing"),
         ("Cars\nno;no;$1\nno;yes;$2\n", "header seems to be missing"),
         ("a,y\n1,NA\n2,\n", "no row has a value of 'y'"),
+        ("a y b\n1 2 3\n4 6\n", "row 2: a value is missing, and spaces do not show which"),
         ("a,a,y\n1,2,3\n", "names 'a' twice"),
         ("a,,y\n1,2,3\n", "column 2 has values but no name"),
         (",a,y\n1.5,2,3\n", "column 1 has values but no name"),

@@ -1,16 +1,18 @@
 """How each column of a table becomes features: learnt once, and the same for new rows."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hwlib.datasets.cells import CURRENCY, MISSING, is_amount, is_day_first, to_dates, to_numbers
+from hwlib.datasets.cells import CURRENCY, MISSING, is_day_first, to_dates, to_numbers
 from hwlib.datasets.tables import cell_fault
 
 MAX_CATEGORIES = 200  # indicators for one column; rarer categories get none
+_SECONDS_A_YEAR = 365.2425 * 24 * 3600
 _YES_NO = dict.fromkeys(["yes", "y", "true", "t"], 1) | dict.fromkeys(["no", "n", "false", "f"], 0)
 _MISSING = {mark.casefold() for mark in MISSING}
 _UNIT = re.compile(f"%|{CURRENCY}")
@@ -32,6 +34,7 @@ class Numbers:
     name: str
     kind: str = "number"
     day_first: bool | None = None
+    unit: str = ""  # written after every number, as in "12 kg"
     fill: float = 0.0
     n_missing: int = 0
 
@@ -50,9 +53,11 @@ class Numbers:
             return column.to_numpy(float)
         codes, cells = distinct(column)
         if self.kind == "date":
-            dates = to_dates(cells.map(str), self.day_first) - pd.Timestamp(0, tz="UTC")
-            values = 1970 + (dates / pd.Timedelta(days=365.2425)).to_numpy(float)
+            elapsed = to_dates(cells.map(str), self.day_first) - pd.Timestamp("1970", tz="UTC")
+            values = 1970 + elapsed.dt.total_seconds().to_numpy() / _SECONDS_A_YEAR
         else:
+            if self.unit:
+                cells = cells.map(lambda x: x.removesuffix(self.unit) if isinstance(x, str) else x)
             values = to_numbers(cells, column.attrs["decimal"])
         if self.kind == "yes/no":  # a third answer, in new rows, counts as missing
             return np.where(np.isnan(values), cells.map(_key).map(_YES_NO), values)[codes]
@@ -108,7 +113,8 @@ def learn(column: pd.Series, keep: bool, as_categories: bool) -> Numbers | Categ
         values = coding.read(column)
         n_missing = int(np.isnan(values).sum())
         return replace(coding, fill=float(np.nanmedian(values)), n_missing=n_missing)
-    if not (keep or as_categories) and _names_rows(filled.nunique(), counts.sum()):
+    n_categories = filled.drop_duplicates().map(_key).nunique()
+    if not (keep or as_categories) and _names_rows(n_categories, counts.sum()):
         return "identifies rows"
     categories = _categories(name, cells, codes)
     return categories if categories.levels else "never varies"
@@ -170,12 +176,16 @@ def _as_numbers(name: str, cells: pd.Series, counts: np.ndarray) -> Numbers | No
     step = len(cells) // 1000 + 1
     texts, weights = cells[::step].map(str), counts[::step]
 
-    def is_usual(found: pd.Series) -> bool:
+    def is_usual(found: pd.Series | np.ndarray) -> bool:
         return bool(np.average(found, weights=weights) >= 0.5 or found.mean() > 0.5)
 
-    if is_usual(to_dates(texts, day_first=True).notna() & ~texts.str.isdigit()):
+    dates = to_dates(texts, day_first=True).notna() | to_dates(texts, day_first=False).notna()
+    if is_usual(dates & ~texts.str.isdigit()):
         return Numbers(name, "date", is_day_first(cells.map(str)))
-    amounts = texts.map(is_amount)
+    amounts = np.isfinite(to_numbers(texts, ".")) | np.isfinite(to_numbers(texts, ","))
+    units = texts.str.extract(r"^[-+]?[\d.,]+(\s[A-Z°]\D{0,2}|\s?[a-z°]\D{0,9})$", expand=False)
+    if units.nunique() == 1 and is_usual(units.notna()) and not amounts.any():
+        return Numbers(name, unit=units.dropna().iloc[0])
     # Ticket and part numbers: many are all digits, and many others are not.
     n_codes = texts[~amounts].str.match(r"[A-Z][^a-z]*\d").sum()
     are_codes = n_codes > max(20, len(texts) / 10) and _names_rows(len(cells), counts.sum())
@@ -220,5 +230,5 @@ def _key(cell: Any) -> str:
     """One text for a category, however its cell was typed or parsed: 7, 7.0 and "007" agree."""
     if pd.isna(cell):
         return ""
-    text = " ".join(str(cell).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", str(cell)).casefold().split()).rstrip(".")
     return re.sub(r"^(-?)0*(\d+)(\.0+)?$", r"\1\2", text)

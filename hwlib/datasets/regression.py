@@ -52,7 +52,8 @@ class Dataset:
             frame = read_table(rows, header=True, missing=MISSING)
         else:
             if isinstance(rows, dict | pd.Series):
-                rows = {label: np.atleast_1d(cells) for label, cells in rows.items()}
+                rows = dict(rows)
+                rows = rows if any(map(np.ndim, rows.values())) else [rows]
             frame = pd.DataFrame(rows).rename(columns=lambda label: str(label).strip())
             frame.attrs = {"path": "the new rows", "decimal": "."}
         return _encode(frame, self.codings)
@@ -165,6 +166,7 @@ def _notes(codings: list[Numbers | Categories], left_out: dict[Any, str]) -> lis
     done = {
         "Indicators for categories": [str(x) for x in codings if isinstance(x, Categories)],
         "Yes and no as 1 and 0": [x.name for x in numeric if x.kind == "yes/no"],
+        "Numbers without their unit": [f"{x.name} ({x.unit.strip()})" for x in numeric if x.unit],
         "Dates as years": [x.name for x in numeric if x.kind == "date"],
         "Missing values filled with the median, and marked by an indicator": [
             f"{x.name} ({x.n_missing:,})" for x in numeric if x.n_missing

@@ -38,15 +38,21 @@ def read_chunks(
 
     With `header=None` the first row is a header unless it holds a number. A column with no name is
     labelled by its position, from 0. The index counts the rows below the header, from 1. Only the
-    texts in `missing` are NaN. `dtype` is pandas': one type, or types by column name or position.
+    texts in `missing` can be NaN. `dtype` is pandas': one type, or types by column label.
     """
     with open_text(path) as file:
         layout = find_layout(path, "".join([file.readline(), *file.readlines(_SAMPLE)]), header)
-        last = None
-        for frame in _frames(path, file, layout, rows, dtype=dtype, na_values=missing):
+        spaced, last = layout.separator == " ", None
+        marks = [""] if spaced else missing  # so that there NaN means a row that is too short
+        for frame in _frames(path, file, layout, rows, dtype=dtype, na_values=marks):
             if frame.iloc[:, 0].hasnans:
                 frame = frame.dropna(how="all")
             frame.index += 1
+            if spaced and (short := frame.iloc[:, -1].isna()).any():
+                raise ValueError(
+                    f"{path}, row {short.idxmax()}: a value is missing, and spaces "
+                    "do not show which. Write NA in its place"
+                )
             frame.attrs = {"path": str(path), "decimal": layout.decimal}
             if len(frame):
                 last = frame.iloc[-1].dropna()
