@@ -149,6 +149,7 @@ def test_an_answer_leaves_the_workbooks_names_and_data_alone():
     first = mark("UW-2.3", "S, total = 0, 30\ncounts.clear()\nlam_hat = total / 8")
     assert first.defined == {"total": 30, "lam_hat": 3.75}
     assert mark("UW-2.3", solution("UW-2.3")).mark == "right"
+    assert list(mark("UW-2.1", solution("UW-2.1")).defined) == ["log_likelihood"]
 
 
 def test_the_learners_warning_settings_do_not_reach_the_checks():

@@ -124,6 +124,8 @@ class Attempt:
             try:
                 return function(*arguments, **options)
             finally:
+                for size in found:
+                    del self.names[size]
                 self.names |= outside
 
         return sized

@@ -18,12 +18,16 @@ from nbgrader.converters import Autograde
 from hwtools.launch import Kernel
 from hwtools.marking import sitting
 
+TEST = re.compile(r'live\.require_right\("(.+)"\)')
+
 
 class Execute(preprocessors.Execute):
     """Runs the cells, then gives each question's test cell the output that its mark calls for."""
 
     def preprocess(self, nb: NotebookNode, resources: Any = None, km: Any = None) -> Any:
-        if not sitting.asked_in(nb):
+        code = [cell for cell in nb.cells if cell.cell_type == "code"]
+        tests = [(cell, found[1]) for cell in code if (found := TEST.search(cell.source))]
+        if not tests:
             return super().preprocess(nb, resources, km)
 
         @contextmanager
@@ -34,13 +38,11 @@ class Execute(preprocessors.Execute):
         marks, problem = sitting.sit(nb, new_kernel, self.timeout)
         if problem:
             raise RuntimeError(problem)
-        for cell in nb.cells:
-            test = re.search(r'require_right\("(.+)"\)', cell.source)
-            if test and cell.cell_type == "code" and test[1] in marks:
-                mark, reason = marks[test[1]]["mark"], marks[test[1]]["reason"]
-                text = f"{test[1]} is {mark}. {reason}"
-                error = new_output("error", ename="AssertionError", evalue=text, traceback=[text])
-                cell.outputs = [] if mark == "right" else [error]
+        for cell, question in tests:
+            verdict = marks.get(question, sitting.MISSING)
+            text = f"{question} is {verdict['mark']}. {verdict['reason']}"
+            error = new_output("error", ename="AssertionError", evalue=text, traceback=[text])
+            cell.outputs = [] if verdict["mark"] == "right" else [error]
         return nb, resources
 
 

@@ -15,6 +15,7 @@ from hwtools.marking.questions import BEGIN, HEADER, MARK, question_of, question
 Marks = dict[str, dict[str, str]]  # for each question, its "mark" and the "reason"
 
 RELEASED_SET_UP = "from hwlib import check\nfrom hwlib.check import attempts\n\nattempts.enable()"
+MISSING = {"mark": "unanswered", "reason": "Its cell is missing."}
 SETTINGS = {"parameters", "injected-parameters"}
 IMPORT_SECONDS = 60
 
@@ -56,7 +57,7 @@ def sit(
     problem = _error(rehearsal) or ("marking was stopped" if abandoned() else "")
     if problem:
         return {q: {"mark": "unanswered", "reason": "It was not marked."} for q in asked}, problem
-    marks = {q: {"mark": "unanswered", "reason": "Its cell is missing."} for q in asked}
+    marks = dict.fromkeys(asked, MISSING)
     attempts = [(_answered_by(cell), _mark(cell)) for cell in cells if _answered_by(cell)]
     # Of several cells for one question, the last that is filled in counts.
     return marks | dict(sorted(attempts, key=lambda pair: pair[1]["mark"] != "unanswered")), ""
