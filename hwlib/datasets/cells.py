@@ -10,8 +10,8 @@ MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<NA>", "n.a.",
 CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹]|USD|EUR|GBP|CHF"
 # Anything written like a number, whichever its decimal mark: -1.5e3, $418,800, (1 200,50 €), 12%.
 AMOUNT = re.compile(
-    rf"(?P<before>(?:[-+−(\s]|{CURRENCY})*+)(?P<digits>[.,]?\d(?:[\d.,'’]|\s(?=\d))*+)"
-    rf"(?P<exponent>(?:[eE][-+]?\d+)?)(?P<after>(?:[%)\s]|{CURRENCY})*+)"
+    rf"(?P<before>(?:[-+−(\s]|{CURRENCY})*)(?P<digits>[.,]?\d(?:[\d.,'’]|\s(?=\d))*)"
+    rf"(?P<exponent>(?:[eE][-+]?\d+)?)(?P<after>(?:[%)\s]|{CURRENCY})*)"
 )
 _PLAIN_OR_GROUPED = re.compile(r"(\d*|[1-9]\d{0,2}([,'’\s]\d{2,3})*[,'’\s]\d{3})(\.\d*)?")
 _ACCOUNTANTS_ZERO = re.compile(rf"({CURRENCY})\s*-|-\s*({CURRENCY})")

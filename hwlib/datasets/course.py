@@ -82,7 +82,7 @@ def _read_matrix_market(path: Path) -> Any:
             raise ValueError(f"its header claims {entries:,} entries, more than it can hold")
         # scipy reads as much of a number as it can and ignores the rest, so "1,5" would be 1.
         number = rb"-?[0-9]*" + rb"\.?[0-9]*(?:[eE][-+]?[0-9]+)?" * (field != "integer")
-        entry = rb"[ \t]*+(?:%|(?:[0-9]++[ \t]++){0,2}+(?>" + number + rb")[ \t]*+\n)"
+        entry = rb"[ \t]*+(?:%|(?>(?:[0-9]++[ \t]++){0,2})(?>" + number + rb")[ \t]*+\n)"
         if odd := re.search(rb"\n(?!" + entry + rb")(.+)", content):
             line = content.count(b"\n", 0, odd.end()) + 1
             raise ValueError(f"line {line}, {odd[1].decode()[:60]!r}, is not one {field} entry")

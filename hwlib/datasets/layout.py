@@ -63,11 +63,12 @@ def as_csv(text: str, separator: str, width: int) -> str:
         return text.replace("::", UNIT)
     if separator not in "\t|" or '"' not in text:
         return text
+    # Atomic groups, (?>...), since Python before 3.11.5 mismatches a possessive (?:...)*+.
     inside, last = f"[^{separator}\n]", f'"(?![^{separator}\n])'
-    piece = f'(?:[^"{separator}]|"")*+'
-    on_one_line = f'"(?:[^"\n]|"")*+{last}'
+    piece = f'(?>(?:[^"{separator}]+|"")*)'
+    on_one_line = f'"(?>(?:[^"\n]+|"")*){last}'
     less_than_a_row = f'"{piece}(?:[{separator}]{piece}){{0,{max(width - 2, 0)}}}{last}'
-    sound = f'(?:[^"]++|(?<={inside})"|{on_one_line}|{less_than_a_row})*+'
+    sound = f'(?:[^"]+|(?<={inside})"|{on_one_line}|{less_than_a_row})*'
 
     def quoted(match: re.Match[str]) -> str:
         before, stray = match.groups()

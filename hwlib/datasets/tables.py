@@ -14,7 +14,7 @@ import pandas as pd
 
 from hwlib.datasets.cells import to_numbers
 from hwlib.datasets.layout import Layout, as_csv, dialect, find_layout, missing_header, split_rows
-from hwlib.datasets.text import FilePath, open_text
+from hwlib.datasets.text import WORKBOOKS, FilePath, open_text
 
 _SAMPLE = 2**17  # characters from which the layout is judged
 
@@ -72,8 +72,9 @@ def find_column(labels: Iterable[Any], name: str, path: FilePath) -> Any:
     found = [name] if name in named else [x for x in named if x.lower() == name.strip().lower()]
     if len(found) != 1:
         shown = ", ".join(map(repr, named[:30])) + ", …" * (len(named) > 30)
+        source = f"the first sheet of {path}" if str(path).lower().endswith(WORKBOOKS) else path
         raise ValueError(
-            f"{path} has no column {name!r}. Its first line names: {shown}{missing_header(named)}"
+            f"{source} has no column {name!r}. Its first line names: {shown}{missing_header(named)}"
         )
     return found[0]
 

@@ -18,7 +18,7 @@ from python_calamine import CalamineError
 FilePath = str | os.PathLike[str]
 _SAMPLE_BYTES = 2**21
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _DAMAGE = (CalamineError, EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
@@ -32,7 +32,7 @@ def open_text(path: FilePath) -> Iterator[TextIO]:
     if not place.exists():
         raise FileNotFoundError(f"there is no file {place.name!r} in {place.parent}")
     try:
-        if place.suffix.lower() in _WORKBOOKS:
+        if place.suffix.lower() in WORKBOOKS:
             sheet = pd.read_excel(
                 place, header=None, dtype=object, na_filter=False, engine="calamine"
             )
