@@ -151,7 +151,7 @@ def test_an_interrupt_abandons_the_half_step_and_restores_blas(monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             als.fit(np.ones((1000, 1000)), 64, 1.0, 40)
         assert threadpool_info() == before
-    assert next(calls) < 30  # a half step has over 60 blocks
+    assert next(calls) < 15  # a half step has over 30 blocks
 
 
 def test_importing_loads_no_heavy_library():

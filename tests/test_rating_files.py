@@ -102,6 +102,11 @@ def test_a_missing_value_in_a_special_column_is_an_error(kind):
             datasets.Ratings.from_columns(*columns)
 
 
+def test_quotation_marks_in_tab_separated_names_stay_as_typed(write):
+    path = write('user\titem\trating\n1\t"Heroes\t5\n1\tLow\t4\n2\tMix 12"\t3\n')
+    assert entries(datasets.ratings(path)) == {(1, '"Heroes'): 5, (1, "Low"): 4, (2, 'Mix 12"'): 3}
+
+
 def test_columns_can_be_named(write):
     path = write("a,b,c,d\n4,x,10,1\n2.5,y,20,1\n5,z,10,7\n")
     assert entries(datasets.ratings(path, columns=["d", "c", "a"])) == EXPECTED

@@ -8,6 +8,7 @@ from scipy import sparse
 from hwlib.als import kernels
 from hwlib.als.inputs import Labelled
 from hwlib.als.model import Model
+from hwlib.als.rows import LINE, width_of
 from hwlib.als.settings import MAX_CONFIDENCE, Settings, evidence
 from hwlib.runtime import each_block, one_blas_thread, progress
 
@@ -20,25 +21,26 @@ def alternate(data: Labelled, settings: Settings, iterations: int, tol: float, s
     """Fit a model with these settings to checked ratings."""
     factors, lam, alpha, epsilon, boost = settings
     rated = data.matrix
-    extra = alpha * evidence(rated.data, epsilon)
-    if 1 + extra.max() > MAX_CONFIDENCE:
+    extra = evidence(rated.data, epsilon)
+    if (confidence := 1 + alpha * extra.max()) > MAX_CONFIDENCE:
         raise ValueError(
-            f"the confidence reaches {1 + extra.max():.3g}; the limit is {MAX_CONFIDENCE:.0e}. "
+            f"the confidence reaches {confidence:.3g}; the limit is {MAX_CONFIDENCE:.0e}. "
             "Lower alpha, or leave it out, so that logarithms of the counts are tried"
         )
-    D = sparse.csr_array((extra.astype(np.float32), rated.indices, rated.indptr), rated.shape)
+    extra = np.multiply(alpha, extra, out=np.empty(rated.nnz, np.float32))
+    D = sparse.csr_array((extra, rated.indices, rated.indptr), rated.shape)
     f = min(factors, *rated.shape)  # no m × n matrix has a higher rank
     users, items = _Side(D, f), _Side(D.T.tocsr(), f)
     losses: list[float] = []
     with one_blas_thread(), progress(range(iterations), "ALS") as bar:
-        users.randomize(f, np.random.default_rng(seed))
-        sigma = _balance(users, items, users.Z.T @ users.Z, np.ones(users.Z.shape[1]))
+        sigma = _start(users, items, f, np.random.default_rng(seed))
         for iteration in bar:
             for moving, fixed in (items, users), (users, items):
                 # Both Gram matrices are diag(σ), so whitening the fixed side is just a scaling.
                 scale = np.sqrt(np.where(sigma > 0, sigma + lam, 1))
                 W = fixed.scaled(1 / scale)
-                loss, gram = moving.improve(W, scale, _OMEGA if iteration else 1.0)
+                omega = _OMEGA if iteration else 1.0
+                loss, gram = moving.improve(W, scale, omega, measure=moving is users)
                 sigma = _balance(moving, fixed, gram, np.sqrt(sigma) / scale)
             # Balanced factors have |XY|² = Σσ² and |X|² = |Y|² = Σσ.
             losses.append(max(loss + sigma @ sigma + 2 * lam * sigma.sum(), 0.0))
@@ -56,44 +58,65 @@ class _Side:
     """
 
     def __init__(self, rated: sparse.csr_array, f: int) -> None:
-        self.indptr, self.indices = rated.indptr.astype(np.int64), rated.indices.astype(np.uint32)
-        self.extra = rated.data
-        # Each row fills whole 64-byte cache lines. The spare columns stay zero.
-        width = -(-f // 16) * 16
-        memory = np.zeros(rated.shape[0] * width + 16, np.float32)
-        start = -memory.ctypes.data % 64 // 4
-        self.Z, self.T = memory[start : start - 16].reshape(-1, width), np.eye(width)
+        self.indptr, self.extra = rated.indptr.astype(np.int64), rated.data
+        self.indices = rated.indices.astype(np.int32, copy=False)
+        width = -(-f // LINE) * LINE  # the spare columns stay zero
+        self.Z, self.spare = _aligned(rated.shape[0], width), _aligned(rated.shape[0], width)
+        self.T = np.eye(width)
         cost = self.indptr + 16 * np.arange(len(self.indptr))  # a row is worth some 16 ratings
-        shares = np.linspace(0, cost[-1], min(cost[-1] // 2**14, 127) + 2)
+        shares = np.linspace(0, cost[-1], min(cost[-1] // 2**15, 63) + 2)
         self.blocks = [slice(*ends) for ends in pairwise(np.unique(np.searchsorted(cost, shares)))]
-
-    def randomize(self, f: int, rng: np.random.Generator) -> None:
-        """Start positive and longer where there are more ratings, as the first factor will be."""
-        lengths = np.sqrt(np.diff(self.indptr) / f, dtype=np.float32)
-        self.Z[:, :f] = rng.random((len(self.Z), f), np.float32) * lengths[:, None]
 
     def scaled(self, scale: np.ndarray | float) -> np.ndarray:
         """Make Z the factors with each column scaled, and return it."""
         T = (self.T * scale).astype(np.float32)
-        each_block(lambda rows: np.copyto(self.Z[rows], self.Z[rows] @ T), self.blocks)
+        old, self.Z, self.spare = self.Z, self.spare, self.Z
+        each_block(lambda rows: np.matmul(old[rows], T, out=self.Z[rows]), self.blocks)
         return self.Z
 
-    def improve(self, W: np.ndarray, scale: np.ndarray, omega: float) -> tuple[float, np.ndarray]:
-        """Scale Z and take a half step against W. Returns the rated entries' loss, and Z'Z."""
-        T = (self.T * scale).astype(np.float32)
+    def improve(
+        self, W: np.ndarray, scale: np.ndarray, omega: float, measure: bool
+    ) -> tuple[float, np.ndarray]:
+        """Scale Z and take a half step against W. Returns what `kernels.improve` does, and Z'Z."""
+        T, width = (self.T * scale).astype(np.float32), width_of(W)
+        old, self.Z, self.spare = self.Z, self.spare, self.Z
 
         def work(rows: slice) -> tuple[float, np.ndarray]:
-            Z, indptr = self.Z[rows] @ T, self.indptr[rows.start : rows.stop + 1]
-            loss = kernels.improve(indptr, self.indices, self.extra, W, Z, omega)
-            self.Z[rows] = Z
+            Z = np.matmul(old[rows], T, out=self.Z[rows])
+            indptr = self.indptr[rows.start : rows.stop + 1]
+            loss = kernels.improve(indptr, self.indices, self.extra, W, Z, omega, measure, width)
             return loss, Z.T @ Z
 
         losses, grams = zip(*each_block(work, self.blocks), strict=True)
-        return sum(losses), sum(grams, np.zeros_like(self.T))
+        return sum(losses), np.sum(grams, axis=0, dtype=float)
 
     def factors(self, count: int) -> np.ndarray:
         Z = self.scaled(1.0)[:, :count]
-        return np.pad(Z, [(0, 0), (0, count - Z.shape[1])])
+        return Z if Z.shape[1] == count else np.pad(Z, [(0, 0), (0, count - Z.shape[1])])
+
+
+def _aligned(rows: int, width: int) -> np.ndarray:
+    """A matrix of zeros whose rows each fill whole cache lines."""
+    memory = np.zeros(rows * width + LINE, np.float32)
+    start = -memory.ctypes.data % (4 * LINE) // 4
+    return memory[start : start - LINE].reshape(rows, width)
+
+
+def _start(users: _Side, items: _Side, f: int, rng: np.random.Generator) -> np.ndarray:
+    """Start the users at random sums of their ratings, which is worth half an iteration.
+
+    The items are dealt to the factors in order of popularity, and the popular weigh more.
+    """
+    counts = np.diff(items.indptr)
+    factor = np.empty_like(counts)
+    factor[np.argsort(-counts, kind="stable")] = np.arange(len(counts)) % f
+    weights = np.sqrt(counts) * rng.normal(size=len(counts))
+    kernels.sketch(users.indptr, users.indices, users.extra, factor, weights, users.Z)
+    # Ratings may have a lower rank than the best scores do, and a factor at zero would stay there.
+    rows = np.flatnonzero(np.diff(users.indptr))
+    users.Z[rows, np.arange(len(rows)) % f] += rng.normal(size=len(rows)) * np.abs(users.Z).mean()
+    gram = (users.Z.T @ users.Z).astype(float)
+    return _balance(users, items, gram, np.full(len(gram), np.sqrt(counts.sum() / gram.trace())))
 
 
 def _balance(a: _Side, b: _Side, gram: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -49,14 +49,16 @@ def check_ratings(R: Any, name: str = "R") -> Labelled:
     R = sparse_floats(name, R) if sparse.issparse(R) else R
     matrix = sparse.csr_array(R, dtype=float, copy=True)
     matrix.sum_duplicates()
-    bad = np.flatnonzero(~np.isfinite(matrix.data) | (matrix.data < 0))
-    if bad.size:
+    least, largest = matrix.data.min(initial=1), matrix.data.max(initial=1)
+    if not 0 <= least <= largest < np.inf:
+        bad = np.flatnonzero(~np.isfinite(matrix.data) | (matrix.data < 0))
         u, i = np.searchsorted(matrix.indptr, bad[0], "right") - 1, matrix.indices[bad[0]]
         raise ValueError(
             f"{name} holds {matrix.data[bad[0]]:g} for user {users[u]} and item {items[i]}. "
             "A rating must be finite and not negative; a missing one is 0"
         )
-    matrix.eliminate_zeros()
+    if least == 0:
+        matrix.eliminate_zeros()
     return Labelled(matrix, users, items)
 
 

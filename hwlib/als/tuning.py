@@ -40,7 +40,9 @@ _LADDERS: dict[str, list[Any]] = {
 _ORDER = "lam", "boost", "alpha", "epsilon", "factors", "lam", "boost"
 _ITERATIONS = 4  # enough to tell a better setting from a worse one
 _DEPTH = 50  # trials are compared by NDCG at this rank, which luck moves less than NDCG@10
-_WORTH_TAKING, _WORTH_FOLLOWING = 1.003, 1.01  # the gains for a step, and for trying the next one
+# A step must multiply the score by 1 + this to be taken, and by 1 + thrice this for the next to be
+# tried. Twice the factors cost twice the time and memory, so they must do more to earn it.
+_GAIN, _GAIN_FROM_FACTORS = 0.003, 0.01
 _WILDEST = 1e5  # a count this many times the mean is never tried without logarithms
 _FOLDS, _ENOUGH = 5, 5_000  # a small log holds out one fifth after another, up to this many ratings
 
@@ -79,7 +81,8 @@ def choose(
         for name in _ORDER:
             if name not in given:
                 ladder = [best._replace(**{name: value}) for value in _LADDERS[name]]
-                best = _climb(ladder, best, lambda trial: scores(trial)[_DEPTH])
+                gain = _GAIN_FROM_FACTORS if name == "factors" else _GAIN
+                best = _climb(ladder, best, lambda trial: scores(trial)[_DEPTH], gain)
         baseline = _judge([popularity(fold.train) for fold in folds], folds)
         if scores(best)[10] < baseline[10]:  # the factors have not earned a say
             best = best._replace(boost=_LADDERS["boost"][-1])
@@ -87,15 +90,17 @@ def choose(
     return _settings(best, rated, given), validation
 
 
-def _climb(ladder: list[_Trial], start: _Trial, score: Callable[[_Trial], float]) -> _Trial:
+def _climb(
+    ladder: list[_Trial], start: _Trial, score: Callable[[_Trial], float], gain: float
+) -> _Trial:
     """Go up while that helps or, if the first step up does not, go down."""
     best, rung = start, ladder.index(start)
     for way in ladder[rung + 1 :], ladder[:rung][::-1]:
         for trial in way:
             before = score(best)
-            if score(trial) > _WORTH_TAKING * before:
+            if score(trial) > (1 + gain) * before:
                 best = trial
-            if score(trial) <= _WORTH_FOLLOWING * before:
+            if score(trial) <= (1 + 3 * gain) * before:
                 break
         if best != start:
             break
