@@ -8,6 +8,7 @@ import sys
 
 import nbformat
 import papermill
+import pytest
 from running import hwlib, write_notebook
 from shipped import FOLDER, NAMES, cells, every_homework, every_notebook, questions, read, tags
 
@@ -68,6 +69,7 @@ def test_each_question_is_asked_then_answered_then_checked(name):
         (answer,) = cells(notebook, "code", f"answer:{question}")
         checks = cells(notebook, "code", f"check:{question}")
         assert argument.source.startswith("**Answer")
+        assert argument.source.partition("\n\n")[0].rstrip("*").endswith("."), "for the front page"
         assert place(asked) < place(argument) < place(answer) < place(checks[0])
         assert any("✓" in output.get("text", "") for output in outputs(checks)), question
 
@@ -118,7 +120,10 @@ def test_there_is_an_experiment_a_control_and_a_recorded_result(name):
     assert controls
     for control in controls:
         assert "nbval-ignore-output" in tags(control)
-        assert {"image/png", "text/html"} & set(control.outputs[-1].data), "no static picture"
+        assert "with needs_cells_above():" in control.source
+        still, advice = control.outputs
+        assert {"image/png", "text/html"} & set(still.data)
+        assert "Run All Cells" in advice.data["text/plain"]
 
 
 @every_notebook
@@ -133,10 +138,69 @@ def test_the_suggested_sweeps_name_real_parameters(name):
         jobs.check_names(named, [source])
 
 
+def links(text):
+    return re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", text)
+
+
+def anchors(notebook):
+    """The ids that JupyterLab gives to the headings."""
+    return [heading.replace(" ", "-") for heading in re.findall(r"(?m)^#+ (.+)", prose(notebook))]
+
+
+@pytest.mark.parametrize("options", [None, [], ["--practice"]], ids=["shipped", "copy", "practice"])
+def test_every_link_leads_to_a_file_and_a_heading(tmp_path, options):
+    if options is not None:
+        assert hwlib("init", tmp_path, *options, cwd=tmp_path).returncode == 0
+    paths = FOLDER.glob("*.ipynb") if options is None else tmp_path.rglob("*.ipynb")
+    notebooks = {path.resolve(): nbformat.read(path, as_version=4) for path in paths}
+    assert len(notebooks) >= len(NAMES)
+    for path, notebook in notebooks.items():
+        for file, anchor in links(prose(notebook)):
+            target = (path.parent / (file or path.name)).resolve()
+            assert target in notebooks, (path.name, file)
+            assert not anchor or anchor in anchors(notebooks[target]), (path.name, anchor)
+
+
+def test_the_start_links_to_every_question():
+    linked = re.findall(r"\[(U[^]]*)\]\((\w+)\.ipynb#\1-", prose(read("00_start")))
+    assert linked == [(question, name) for name, asked in QUESTIONS.items() for question in asked]
+
+
+@every_homework
+def test_a_notebook_lists_its_questions_and_links_to_the_start_and_the_next(name):
+    notebook = read(name)
+    assert re.findall(r"\[(\S+) .*\]\(#\1-", notebook.cells[1].source) == QUESTIONS[name]
+    following = NAMES[NAMES.index(name) + 1 :][:1]
+    for cell in notebook.cells[2], notebook.cells[-1]:
+        assert {f"{other}.ipynb" for other in [NAMES[0], *following]} <= set(
+            dict(links(cell.source))
+        )
+
+
 @every_notebook
-def test_links_lead_somewhere(name):
-    for target in re.findall(r"\]\(([\w./-]+\.(?:ipynb|md))[#)]", prose(read(name))):
-        assert (FOLDER / target).exists(), target
+def test_drawing_is_folded_and_answers_are_open(name):
+    for cell in cells(read(name)):
+        folded = cell.metadata.get("jupyter", {}).get("source_hidden", False)
+        if questions([cell]) or "parameters" in tags(cell):
+            assert not folded, cell.id
+        elif any(map(has_picture, cell.outputs)):
+            assert folded, cell.id
+
+
+@every_notebook
+def test_the_help_of_a_bounded_parameter_gives_its_range(name):
+    described = papermill.inspect_notebook(str(FOLDER / f"{name}.ipynb"))
+    code = "\n".join(cell.source for cell in cells(read(name)))
+    number = r"(\d[\d_.e-]*)"
+    bounded = rf'(?m)^(\w+) = .*check\.parameter\("\1", \1, \S+, {number}, {number}\)'
+    for parameter, low, high in re.findall(bounded, code):
+        stated = re.findall(
+            rf"{number} to {number}",
+            described[parameter]["help"].replace(",", "_").replace("_ ", " "),
+        )
+        assert [tuple(map(float, ends)) for ends in stated] == [(float(low), float(high))], (
+            parameter
+        )
 
 
 @every_notebook

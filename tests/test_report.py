@@ -1,6 +1,7 @@
 """The report's pages, and a sweep's table and charts."""
 
 import re
+from urllib.parse import unquote
 
 import pytest
 from bs4 import BeautifulSoup
@@ -84,7 +85,7 @@ def test_the_front_page_links_each_answer_to_its_heading(tmp_path):
         assert 'class="unread"' not in html, name
         for target, anchor in re.findall(r'<a [^>]*href="(?!https:)([^"#]*)#?(.*?)"', html):
             assert (out / (target or name)).exists(), (name, target)
-            assert not anchor or f'id="{anchor}"' in pages[target or name], (name, anchor)
+            assert not anchor or f'id="{unquote(anchor)}"' in pages[target or name], name
 
 
 def test_a_folded_cell_shows_its_output_and_hides_its_code():
