@@ -81,11 +81,12 @@ def test_the_front_page_links_each_answer_to_its_heading(tmp_path):
     for link in links:
         name, anchor = link["href"].split("#")
         assert re.search(f'<h[23] id="{re.escape(anchor)}">{link.b.text} ', pages[name])
+    ids = {name: set(map(unquote, re.findall('id="(.*?)"', html))) for name, html in pages.items()}
     for name, html in pages.items():
         assert 'class="unread"' not in html, name
         for target, anchor in re.findall(r'<a [^>]*href="(?!https:)([^"#]*)#?(.*?)"', html):
             assert (out / (target or name)).exists(), (name, target)
-            assert not anchor or f'id="{unquote(anchor)}"' in pages[target or name], name
+            assert not anchor or unquote(anchor) in ids[target or name], (name, anchor)
 
 
 def test_a_folded_cell_shows_its_output_and_hides_its_code():
