@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from hwlib import datasets, lasso, ridge
+from hwlib import bayes, datasets, lasso, ridge
 from hwlib.estimators import Lasso, LassoCV, Ridge, RidgeCV
 
 
@@ -44,3 +46,17 @@ def test_cross_validated_estimators_are_the_functions(estimator, solver):
         model = estimator(standardize=True, **folds).fit(X, data.y)
         assert model.lam_ == expected.lam and repr(model.result_) == repr(expected)
         assert model.predict(X) == pytest.approx(expected.fit.predict(X))
+
+
+@pytest.mark.parametrize("estimator", [Lasso, RidgeCV])
+def test_estimators_and_posteriors_pickle(estimator):
+    data = datasets.prostate()
+    for model in (estimator().fit(data.X, data.y), bayes.posterior(data.X, data.y, 1, 1, True)):
+        assert (pickle.loads(pickle.dumps(model)).predict(data.X) == model.predict(data.X)).all()
+
+
+def test_alpha_is_lam_over_twice_the_sum_of_the_weights():
+    data, weights = datasets.prostate(), np.linspace(0.1, 9, 97)
+    peer = linear_model.Lasso(30 / (2 * weights.sum()), tol=1e-12, max_iter=10**5)
+    expected = peer.fit(data.X, data.y, weights).coef_
+    assert Lasso(30, tol=1e-12).fit(data.X, data.y, weights).coef_ == pytest.approx(expected)

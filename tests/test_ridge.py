@@ -192,3 +192,11 @@ def test_an_iterative_fit_claims_no_gap_that_it_has_not_proved(monkeypatch):
     path = ridge.path(X, y, [0, 1])
     assert path.w == pytest.approx(direct.w) and path.sweeps.all()
     assert path.gap[0] == path.objective[0] and path.gap[1] < 1e-12
+
+
+def test_a_total_beside_its_parts_is_no_cause_for_a_warning():
+    rng = np.random.default_rng(0)
+    parts, flag = rng.integers(0, 10**6, (50_000, 2)), rng.random(50_000) < 0.01
+    y = parts[:, 0] / 1e6 + flag + rng.normal(size=50_000)
+    X = np.c_[parts, parts.sum(axis=1), flag]
+    assert ridge.path(X, y).converged.all() and ridge.fit(X, y, 1e-3).converged

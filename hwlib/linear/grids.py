@@ -39,7 +39,7 @@ def lasso_end(design: Design, last: Fit, penalty_weights: np.ndarray, ratio: flo
     if not _mixed_units(np.sqrt(design.norms[alive]) / p):
         return end
     residual = design.y - design.predict(w[None])[0]
-    if (rss := residual @ residual) <= EXACT_FIT * (design.y @ design.y):
+    if (rss := residual @ residual) <= EXACT_FIT * design.yy:
         return end
     # The share of the error that each column alone could remove, beside the best of d by chance.
     slopes = np.abs(design.correlate(residual[None])[0, alive])
@@ -84,7 +84,7 @@ def _joint_end(
     error, gain = np.mean(residual**2), np.mean((Z @ step) ** 2)
     by_chance = (error - gain) * (d + 4 * np.sqrt(2 * d)) / (n - d)
     enough = EXACT_FIT if _mixed_units(lengths) else CLOSE_FIT
-    if gain <= by_chance or error <= enough * np.mean(design.y**2):
+    if gain <= by_chance or error <= enough * design.yy / design.n:
         return np.inf
     # A penalty of c on the step adds about c² / gain to the error, which should be negligible.
     rest = max(error - gain, CLOSE_FIT * gain)

@@ -34,7 +34,7 @@ def errors(spectrum: Spectrum, lams: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """The mean squared error and its standard error, at each penalty."""
     design = spectrum.design
     n, d, total = design.n, design.d, design.data.total
-    unit = np.sqrt(design.y @ design.y / total) or 1.0  # keeps fourth powers in range
+    unit = np.sqrt(design.yy / total) or 1.0  # keeps fourth powers in range
     sums, doubts = _by_shortcut(spectrum, lams, unit)
 
     # Many rows can have a leverage of 1, such as the sole members of categories, and the shortcut

@@ -52,8 +52,8 @@ def _assess(design: Design, lams: np.ndarray, W: np.ndarray, doubt: np.ndarray |
     A Gram matrix may also cost the fitted values half of their digits.
     """
     W[:, ~design.alive] = 0
-    objective, yy = _objective(design, lams, W), design.y @ design.y
-    shift = 8 * EPS * (np.abs(W) @ np.sqrt(design.raw_norms) + np.sqrt(yy))
+    objective, yy = _objective(design, lams, W), design.yy
+    shift = 8 * EPS * (np.abs(W) @ design.sizes + design.y_size)
     rounding = (
         shift * (2 * np.sqrt(objective) + shift) + (4 * EPS * triangle.MAX_CONDITION) ** 2 * yy
     )
@@ -118,7 +118,7 @@ def _lsqr(
         return scale * (design.correlate(u[None, :n])[0] + root * u[n:])
 
     stacked = LinearOperator((n + d, d), matvec=times, rmatvec=transposed_times, dtype=float)
-    unit = np.linalg.norm(design.y) or 1.0
+    unit = np.sqrt(design.yy) or 1.0
     target = np.concatenate([design.y / unit, np.zeros(d)])
     limits = {"atol": 1e-13, "btol": 1e-13, "conlim": 0, "iter_lim": 50_000}
     v, reason, steps, *_ = lsqr(stacked, target, x0=start * lengths / unit, **limits)

@@ -104,7 +104,7 @@ def _by_eigenvectors(design: Design, G: np.ndarray, least_lam: float) -> Spectru
 def _of_triangle(design: Design, G: np.ndarray) -> Spectrum:
     """Tall data have the S and V of their triangle R. y goes along as a last column."""
     kept = np.append(design.alive, True)
-    bordered = np.block([[G, design.Zy[:, None]], [design.Zy, design.y @ design.y]])
+    bordered = np.block([[G, design.Zy[:, None]], [design.Zy, design.yy]])
     centring = np.append(design.raw_norms - design.norms, 0)
     R, power = triangle.by_cholesky(bordered[np.ix_(kept, kept)], centring[kept]), 2
     if R is None:
@@ -123,7 +123,7 @@ def _of_wide(design: Design) -> Spectrum:
 
 def _by_svd(design: Design, Z: np.ndarray, y: np.ndarray, power: int) -> Spectrum:
     """From the live columns, or their triangle."""
-    lengths = np.sqrt(design.raw_norms[design.alive])
+    lengths = design.sizes[design.alive]
     noise = 4 * EPS * np.sqrt(design.n + design.d)
     U, s, live_V, hidden = svd_in_any_units(Z, lengths, noise)
     V = np.zeros((design.d, len(s)))

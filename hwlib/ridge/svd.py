@@ -6,6 +6,8 @@ An ordinary SVD has errors in proportion to the longest column, which can swamp 
 import numpy as np
 from scipy import linalg
 
+from hwlib.linear.design import EPS
+
 MAX_UNIT_RATIO = 1e4  # of the longest column to the shortest, for an ordinary SVD
 
 
@@ -14,16 +16,17 @@ def svd_in_any_units(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """U, s and V, less the directions that are only rounding error, and a bound on their size.
 
-    Each column's rounding error is `noise` times its entry in `lengths`.
+    Each column's rounding error is at most `noise` times its entry in `lengths`.
     """
     # The rank does not depend on the units, so find it without them. Then Z = U core.
     U, s, Vt = np.linalg.svd(Z / lengths, full_matrices=False)
     noise *= s.max(initial=1)
     rank = np.sum(s > noise)
+    dropped = 2 * s[rank:].max(initial=0) + 4 * EPS  # what was measured, and as much for its error
     U, core = U[:, :rank], s[:rank, None] * Vt[:rank] * lengths
     if rank == 0 or lengths.max() < MAX_UNIT_RATIO * lengths.min():
         rotation, s, Vt = np.linalg.svd(core, full_matrices=False)
-        return U @ rotation, s, Vt.T, noise * lengths.max() if rank < len(lengths) else 0.0
+        return U @ rotation, s, Vt.T, dropped * lengths.max() if rank < len(lengths) else 0.0
 
     # Pivoting takes the long columns first. What is left of one that depends on those before it
     # is rounding error, and is removed, or it would pass for a feature beside the short columns.
@@ -31,10 +34,11 @@ def svd_in_any_units(
     left_over = np.sqrt(np.cumsum(R[::-1] ** 2, axis=0)[::-1])
     is_noise = left_over <= noise * lengths[order]
     R[is_noise] = 0
+    dropped += 2 * (left_over * is_noise / lengths[order]).max()
     pivots = np.arange(len(order)) < rank
     dependent = np.triu(is_noise).any(axis=0) | ~pivots
     rotation, s, V = _by_jacobi(R)
-    hidden = noise * lengths[order][dependent].max(initial=0)
+    hidden = dropped * lengths[order][dependent].max(initial=0)
     return U @ Q @ rotation, s, V[np.argsort(order)], hidden
 
 
