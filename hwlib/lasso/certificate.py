@@ -17,7 +17,7 @@ from numpy import ndarray
 from scipy import linalg
 
 from hwlib.lasso import costs
-from hwlib.lasso.heavy import NEGLIGIBLE, newton_on_heavy, wanted_slopes
+from hwlib.lasso.heavy import NEGLIGIBLE, Heavy, wanted_slopes
 from hwlib.lasso.kernels import Fits
 from hwlib.lasso.working_set import WorkingSet
 from hwlib.linear.products import combine
@@ -62,6 +62,7 @@ class Prover:
         self.working, self.tol = working, tol
         self.design = design = working.design
         self.scales = Scales(working.half_penalty, design.sizes, design.y_size, design.rounding)
+        self.heavy = Heavy(design, working.half_penalty, tol)
         self.cholesky: ndarray | None = None
         self.gain_goal = 0.0  # at which descent may stop, and a corrected proof succeed
 
@@ -116,14 +117,14 @@ class Prover:
     def settle(self, fits: Fits, row: int, slopes: ndarray) -> bool:
         """Improve a fit and its gap where rounding error hinders them. Say if the fit gained."""
         lam, index, before = fits.lams[row : row + 1], self.working.index, fits.objective[row]
-        settled = newton_on_heavy(self.working, lam[0], fits.W[row, index], slopes, self.tol)
+        settled = self.heavy.newton_step(lam[0], fits.W[row], slopes, index)
         if settled is None:
             return False
         w, minimum = settled
-        bounds, _ = self._bounds(lam, w[None])
+        bounds, _ = self._bounds(lam, w[None, index])
         minimum = max(minimum, bounds.minimum[0], before - fits.gap[row])
         if bounds.objective[0] < before:
-            fits.W[row, index], fits.objective[row] = w, bounds.objective[0]
+            fits.W[row], fits.objective[row] = w, bounds.objective[0]
         fits.gap[row] = max(fits.objective[row] - minimum, 0)
         return before - fits.objective[row] > self.tol * before + LEAST_GAIN * self.design.yy
 

@@ -6,11 +6,13 @@ two such columns. So when descent has done its best, one Newton step is taken on
 gives better weights, and a dual point whose heavy slopes are right by construction.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy import ndarray
 from scipy import linalg
 
-from hwlib.lasso.working_set import WorkingSet
+from hwlib.linear.design import Design
 
 NEGLIGIBLE = 0.01  # rounding error that is under this share of `tol` needs no special care
 MAX_ENTRIES = 2**26  # of the heavy columns, which are held dense
@@ -21,44 +23,71 @@ def wanted_slopes(W: ndarray, slopes: ndarray, thresholds: ndarray) -> ndarray:
     return np.where(W == 0, slopes.clip(-thresholds, thresholds), np.sign(W) * thresholds)
 
 
-def newton_on_heavy(
-    working: WorkingSet, lam: float, w: ndarray, slopes: ndarray, tol: float
-) -> tuple[ndarray, float] | None:
-    """New weights on the working set and a lower bound on the minimum, if any column is heavy."""
-    design, index = working.design, working.index
-    sizes, thresholds = design.sizes[index], lam * working.half_penalty[index]
-    r_error = design.rounding * (design.y_size + np.abs(w) @ sizes)
-    active = (w != 0) | (np.abs(slopes[index]) + r_error * sizes > thresholds)
-    swamped = r_error * sizes > NEGLIGIBLE * tol * thresholds
-    heavy = np.flatnonzero(active & swamped & design.alive[index])
-    if not 0 < heavy.size * design.n <= MAX_ENTRIES:
-        return None
-    columns = working.columns.columns(heavy).dense() / sizes[heavy]
-    Q, R, order = linalg.qr(columns, mode="economic", pivoting=True)
-    rank = max(np.sum(np.abs(R.diagonal()) > 100 * design.rounding), 1)
-    Q, R, heavy = Q[:, :rank], R[:rank, :rank], heavy[order[:rank]]
+class Basis(NamedTuple):
+    """Q R is the `features`' columns, each divided by its size."""
 
-    # The heavy slopes fix the part of θ along Q. The rest of it is the residual's.
-    wanted = wanted_slopes(w, slopes[index], thresholds)[heavy]
-    along = linalg.solve_triangular(R, wanted / sizes[heavy], trans="T")
-    r = design.y - working.columns.predict(w[None])[0]
-    move = r @ Q - along
-    theta = r - Q @ move
-    theta -= Q @ (theta @ Q - along)  # again, since r may have been far longer
-    step = np.zeros_like(w)
-    step[heavy] = linalg.solve_triangular(R, move) / sizes[heavy]
+    features: ndarray
+    Q: ndarray
+    R: ndarray
+    spread: float  # how many times a rounding error in those columns can show in Q
 
-    # Rounding in Q leaves θ within `doubt` of a point with exactly the wanted slopes.
-    length = np.linalg.norm(theta)
-    doubt = design.rounding * length * (1 + rank**0.5 / linalg.svdvals(R)[-1])
-    slopes, errors = design.correlate(theta[None])[0], doubt * design.sizes
-    slopes[index[heavy]], errors[index[heavy]] = wanted, 0
-    shrink = lam / max(lam, ((np.abs(slopes) + errors) / working.half_penalty).max())
-    v = w + step  # y = θ + Z v, to within `y_error`
-    y_error = r_error + design.rounding * np.abs(step) @ sizes + doubt
-    theta_y = length * (length - 2 * y_error) + v @ slopes[index] - np.abs(v) @ errors[index]
-    minimum = shrink * (2 * theta_y - shrink * length**2)
-    return _best_stop(w, step, thresholds, move, r @ Q), minimum
+
+class Heavy:
+    """Takes these steps. Neighbouring penalties often have the same heavy columns, and one QR."""
+
+    def __init__(self, design: Design, half_penalty: ndarray, tol: float) -> None:
+        self.design, self.half_penalty, self.tol = design, half_penalty, tol
+        self._latest: tuple[ndarray, Basis] | None = None
+
+    def newton_step(
+        self, lam: float, w: ndarray, slopes: ndarray, index: ndarray
+    ) -> tuple[ndarray, float] | None:
+        """New weights and a lower bound on the minimum, if any column at `index` is heavy."""
+        design, thresholds = self.design, lam * self.half_penalty
+        r_error = design.rounding * (design.y_size + np.abs(w) @ design.sizes)
+        errors = r_error * design.sizes
+        active = (w != 0) | (np.abs(slopes) + errors > thresholds)
+        swamped = errors > NEGLIGIBLE * self.tol * thresholds
+        heavy = index[(active & swamped & design.alive)[index]]
+        if not 0 < heavy.size * design.n <= MAX_ENTRIES:
+            return None
+        heavy, Q, R, spread = self._basis(heavy)
+        sizes = design.sizes[heavy]
+
+        # The heavy slopes fix the part of θ along Q. The rest of it is the residual's.
+        wanted = wanted_slopes(w[heavy], slopes[heavy], thresholds[heavy])
+        along = linalg.solve_triangular(R, wanted / sizes, trans="T", check_finite=False)
+        r = design.y - design.predict(w[None])[0]
+        move = r @ Q - along
+        theta = r - Q @ move
+        theta -= Q @ (theta @ Q - along)  # again, since r may have been far longer
+        step = linalg.solve_triangular(R, move, check_finite=False) / sizes
+        v = w.copy()
+        v[heavy] += step
+
+        # θ is within `doubt` of a point with exactly the wanted slopes, and y = θ + Z v.
+        length = np.linalg.norm(theta)
+        doubt = design.rounding * length * (1 + spread)
+        slopes, errors = design.correlate(theta[None])[0], doubt * design.sizes
+        slopes[heavy], errors[heavy] = wanted, 0
+        shrink = 1 / max(1, ((np.abs(slopes) + errors) / thresholds).max())
+        y_error = r_error + design.rounding * np.abs(step) @ sizes + doubt
+        theta_y = length * (length - 2 * y_error) + v @ slopes - np.abs(v) @ errors
+        minimum = shrink * (2 * theta_y - shrink * length**2)
+
+        v[heavy] = _best_stop(w[heavy], step, thresholds[heavy], move, r @ Q)
+        return v, minimum
+
+    def _basis(self, heavy: ndarray) -> Basis:
+        """For as many of the heavy columns as are independent."""
+        if self._latest is None or not np.array_equal(heavy, self._latest[0]):
+            columns = self.design.columns(heavy).dense() / self.design.sizes[heavy]
+            Q, R, order = linalg.qr(columns, mode="economic", pivoting=True)
+            rank = max(np.sum(np.abs(R.diagonal()) > 100 * self.design.rounding), 1)
+            R = np.asfortranarray(R[:rank, :rank])
+            spread = np.linalg.norm(linalg.lapack.dtrtri(R)[0], axis=1).sum()
+            self._latest = heavy, Basis(heavy[order[:rank]], Q[:, :rank], R, spread)
+        return self._latest[1]
 
 
 def _best_stop(
