@@ -23,27 +23,31 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+# Counting references to arrays costs more than a short column's arithmetic, and slows compiling.
+# numba has no public switch for it, which is why pyproject.toml bounds numba's version.
+_UNCOUNTED: dict[str, Any] = {"_nrt": False}
 _blas_lock, _blas_users = threading.Lock(), 0
 _blas_limit: Any = None
 # Within `each_block`, the signal that its threads should stop.
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile with numba, releasing the GIL, and keep the machine code for the next process."""
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache is writable
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**_OPTIONS, **options)(function)
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing, and so needs no reference counts."""
+    return kernel(function, **_UNCOUNTED)
 
 
 def inner_kernel(function: Callable[..., Any]) -> Any:
-    """Compile a kernel's helper, which may not allocate, without reference counting.
-
-    Counting the references to a few arrays costs more than a short column's arithmetic. numba has
-    no public switch for it, which is why pyproject.toml bounds numba's version.
-    """
-    return register_jitable(_nrt=False, **_OPTIONS)(function)
+    """A lean helper, which is compiled as a part of the kernels that call it."""
+    return register_jitable(**_OPTIONS, **_UNCOUNTED)(function)
 
 
 class _CompileNotice(event.Listener):

@@ -10,11 +10,14 @@ bounds the minimum from below. Every function takes these options:
 - `penalty_weights` multiplies each feature's penalty; 0 leaves that feature unpenalized.
 - `sample_weight` multiplies each row's squared residual.
 
-To see how it is solved, read `solver`, then `working_set`, then `kernels`.
+To see how it is solved, start with the loop in `solver`. It calls on `screening` to guess,
+`working_set` and `kernels` to solve, and `certificate` to prove. `costs` decides between routes.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -33,9 +36,26 @@ TOL = 1e-6
 MAX_SWEEPS = 100_000  # at each penalty
 MAX_LAMS = 100_000
 MAX_GRIDS = 5  # tried for a default path
+SMALL_X = 5_000  # entries
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
-@one_blas_thread()
+def _own_threads(function: Callable[P, T]) -> Callable[P, T]:
+    """Hold BLAS to one thread, unless X is so small that this would be a fifth of the work."""
+
+    @wraps(function)
+    def held(*arguments: P.args, **options: P.kwargs) -> T:
+        if arguments and isinstance(arguments[0], np.ndarray) and arguments[0].size < SMALL_X:
+            return function(*arguments, **options)
+        with one_blas_thread():
+            return function(*arguments, **options)
+
+    return held
+
+
+@_own_threads
 def lambda_max(
     X: Any,
     y: Any,
@@ -50,7 +70,7 @@ def lambda_max(
     return Problem(data, intercept, standardize, penalty_weights).lambda_max
 
 
-@one_blas_thread()
+@_own_threads
 def fit(
     X: Any,
     y: Any,
@@ -80,7 +100,7 @@ def fit(
     return _with_sd(problem.solve(lams, tol, max_sweeps, start), problem, standardize)[0]
 
 
-@one_blas_thread()
+@_own_threads
 def path(
     X: Any,
     y: Any,
@@ -110,7 +130,7 @@ def path(
     return _with_sd(fits, problem, standardize)
 
 
-@one_blas_thread()
+@_own_threads
 def cv(
     X: Any,
     y: Any,

@@ -21,7 +21,7 @@ from hwlib.lasso.heavy import NEGLIGIBLE, Heavy, wanted_slopes
 from hwlib.lasso.kernels import Fits
 from hwlib.lasso.working_set import WorkingSet
 from hwlib.linear.products import combine
-from hwlib.runtime import kernel
+from hwlib.runtime import lean_kernel
 
 RIDGE = 1e-5  # added to the Gram matrix of unit columns, which may be singular, to factor it
 OBJECTIVE_ERROR = 1e-9  # the share of an objective that may be rounding error, if it can be helped
@@ -129,7 +129,7 @@ class Prover:
         return before - fits.objective[row] > self.tol * before + LEAST_GAIN * self.design.yy
 
 
-@kernel
+@lean_kernel
 def _bound(
     lams: ndarray,
     W: ndarray,

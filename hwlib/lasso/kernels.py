@@ -20,7 +20,7 @@ import numpy as np
 from numpy import ndarray
 
 from hwlib.linear.kernels import Flat
-from hwlib.runtime import inner_kernel, kernel
+from hwlib.runtime import inner_kernel, lean_kernel
 
 GREEDY = 0.3  # a sweep by Gram matrix skips the updates that gain under this share of the most
 MAX_STRIDE = 2.0  # beyond this many times its last move, the path has usually bent
@@ -56,6 +56,8 @@ class Iterates(NamedTuple):
     now: Iterate
     last_sweep: Iterate
     last_penalty: Iterate
+    slopes: ndarray  # as the latest sweep by residual found them
+    gains: ndarray  # of updating each weight, at the latest survey
 
 
 class Fits(NamedTuple):
@@ -98,13 +100,13 @@ class Survey(NamedTuple):
     best_gain: float  # of any one update; 0 if that is no more than rounding error
 
 
-@kernel
+@lean_kernel
 def descend_by_residual(
     features: Features, iterates: Iterates, fits: Fits, rows: ndarray, limits: Limits
 ) -> float:
     """Solve these rows of `fits` in turn, by sweeps with momentum. Return the work done."""
     now, last_sweep, k, work = iterates.now, iterates.last_sweep, len(features.places), 0.0
-    slopes, gains = np.empty(k), np.empty(k)
+    slopes, gains = iterates.slopes, iterates.gains
     for i, row in enumerate(rows):
         lam = fits.lams[row]
         _warm_start(features, iterates, fits, rows, i)
@@ -121,7 +123,7 @@ def descend_by_residual(
     return work
 
 
-@kernel
+@lean_kernel
 def descend_by_gram(
     features: Features,
     iterates: Iterates,
@@ -131,7 +133,7 @@ def descend_by_gram(
     factor: Factor,
 ) -> float:
     """The same, by greedy sweeps, and a Newton step whenever they have cost as much as one."""
-    now, gains, work = iterates.now, np.empty(len(features.places)), 0.0
+    now, gains, work = iterates.now, iterates.gains, 0.0
     for i, row in enumerate(rows):
         lam = fits.lams[row]
         _warm_start(features, iterates, fits, rows, i)
@@ -140,9 +142,8 @@ def descend_by_gram(
             steps = _greedy_sweep(features, now, lam, gains, GREEDY * survey.best_gain)
             work += _charge(features, fits, row, steps)
             if fits.work[row] > _newton_cost(now.w, factor):
-                work += _update_factor(features, now.w, factor, limits.work - work)
-                if work < limits.work:
-                    work += _newton_step(features, now, lam, factor, limits.work)
+                work += _newton_step(features, now, lam, factor, limits.work - work)
+                if work < limits.work:  # or it was cut short, and goes on in the next call
                     fits.work[row] = 0.0
             survey = _survey(features, now.w, now.state, lam, gains)
             fits.done[row] = _is_done(survey, limits, fits.failures[row], fits.sweeps[row])
@@ -223,7 +224,7 @@ def _survey(features: Features, w: ndarray, slopes: ndarray, lam: float, gains: 
     """Note what each update would gain, and estimate the gap as `certificate` will find it."""
     rss, size = features.yy, features.yy
     penalty = wg = total_gain = 0.0
-    best_gain, violation = 0, _bits(1.0)
+    best_gain, violation = _bits(0.0), _bits(1.0)
     for j in range(len(w)):
         g, a, threshold = slopes[j], features.norms[j], lam * features.half_penalty[j]
         gains[j] = a * (_updated(g, a, w[j], threshold) - w[j]) ** 2
@@ -343,58 +344,56 @@ def _same_sign(a: float, b: float) -> bool:
 
 
 @inner_kernel
-def _newton_cost(w: ndarray, factor: Factor) -> float:
-    m = kept = 0
+def _count_nonzero(w: ndarray) -> int:
+    count = 0
     for j in range(len(w)):
-        m += w[j] != 0
+        count += w[j] != 0
+    return count
+
+
+@inner_kernel
+def _newton_cost(w: ndarray, factor: Factor) -> float:
+    m, kept = _count_nonzero(w), 0
+    for j in range(len(w)):
         kept += factor.holds[j] if w[j] != 0 else False
     appending, dropping = (m * m * m - kept * kept * kept) / 6, (factor.size[0] - kept) * m * m
     return UPDATE_COST * (appending + dropping) + m * m
 
 
 @inner_kernel
-def _update_factor(features: Features, w: ndarray, factor: Factor, budget: float) -> float:
-    """Make the members the nonzero weights, unless the budget runs out. Return the work done."""
-    work, waiting = 0.0, 0
-    for i in range(factor.size[0] - 1, -1, -1):
-        if w[factor.members[i]] == 0 and work < budget:
-            work += _drop(factor, i)
-    for j in range(len(w)):
-        if w[j] != 0 and not factor.holds[j] and work < budget:
-            factor.members[factor.size[0] + waiting] = j
-            waiting += 1
-        if waiting == BLOCK or (waiting > 0 and j == len(w) - 1):
-            work += _append(features, factor, waiting)
-            waiting = 0
-    return work
-
-
-@inner_kernel
 def _newton_step(
     features: Features, now: Iterate, lam: float, factor: Factor, budget: float
 ) -> float:
-    """Minimize over the members, dropping any that reaches zero. Return the work done."""
-    R, members, w = factor.R, factor.members, now.w
+    """Minimize over the nonzero weights, dropping any that reaches zero. Return the work done."""
+    R, members, w, work = factor.R, factor.members, now.w, 0.0
+    for i in range(factor.size[0] - 1, -1, -1):
+        if w[members[i]] == 0 and work < budget:
+            work += _drop(factor, i)
+    while factor.size[0] < _count_nonzero(w) and work < budget:
+        work += _append(features, factor, w)
+
     direction, target = factor.scratch[0], factor.scratch[1]
     for j in range(len(w)):
         target[j] = w[j]
-    work, left = 0.0, 1.0  # a part t of a step leaves 1 - t of the gradient
+    left = 1.0  # a part t of a step leaves 1 - t of the gradient
     while work < budget:
         m = factor.size[0]
         for i, j in enumerate(members[:m]):
             threshold = lam * features.half_penalty[j]
             direction[i] = left * (now.state[j] - (threshold if w[j] > 0 else -threshold))
         _solve_lower(R, factor.scratch[:1], m)
-        t, blocking = 1.0, -1
+        t, blocking = 1.0, m  # the member that reaches zero first, if any does
         for i in range(m - 1, -1, -1):
-            direction[i] = (direction[i] - _dot(R[i, i + 1 : m], direction[i + 1 :])) / R[i, i]
+            direction[i] = (direction[i] - _dot(R[i, i + 1 :], direction[i + 1 :], m - i - 1)) / R[
+                i, i
+            ]
             j = members[i]
             if _same_sign(target[j] + t * direction[i], -w[j]):
                 t, blocking = max(-target[j] / direction[i], 0.0), i
         for i in range(m):
             target[members[i]] += t * direction[i]
         work += m * m
-        if blocking < 0:
+        if blocking == m:
             break
         target[members[blocking]], left = 0.0, left * (1 - t)
         work += _drop(factor, blocking)
@@ -406,24 +405,27 @@ def _newton_step(
 
 
 @inner_kernel
-def _append(features: Features, factor: Factor, count: int) -> float:
-    """Give R a column for each of the next `count` of `members`, in one shared pass over it."""
-    R, members, m, new = factor.R, factor.members, factor.size[0], factor.scratch[:count]
-    for q in range(count):
-        column = features.matrix.values[features.matrix.starts[members[m + q]] :]
-        for i in range(m + q + 1):
-            new[q, i] = column[members[i]]
-    _solve_lower(R, new, m)
+def _append(features: Features, factor: Factor, w: ndarray) -> float:
+    """Give R columns for up to BLOCK nonzero weights, in one pass over it. Return the work."""
+    R, members, new, m = factor.R, factor.members, factor.scratch, factor.size[0]
+    count = 0
+    for j in range(len(w)):
+        if w[j] != 0 and not factor.holds[j] and count < BLOCK:
+            members[m + count], factor.holds[j] = j, True
+            column = features.matrix.values[features.matrix.starts[j] :]
+            for i in range(m + count + 1):
+                new[count, i] = column[members[i]]
+            count += 1
+    _solve_lower(R, new[:count], m)
     for q in range(count):
         z, last = new[q], m + q
         for i in range(m, last):
-            z[i] = (z[i] - _dot(z[:i], new[i - m])) / R[i, i]
+            z[i] = (z[i] - _dot(z, new[i - m], i)) / R[i, i]
         # A column that depends on the others gets a tiny pivot. The step then runs along the
         # dependence, which leaves the residual as it is, until some weight reaches zero.
-        z[last] = math.sqrt(abs(z[last] - _dot(z[:last], z)) + features.damping[members[last]])
+        z[last] = math.sqrt(abs(z[last] - _dot(z, z, last)) + features.damping[members[last]])
         for i in range(last + 1):
             R[i, last] = z[i]
-        factor.holds[members[last]] = True
     factor.size[0] += count
     return m * m / 2 * (1 + UPDATE_COST * count)
 
@@ -460,8 +462,8 @@ def _solve_lower(R: ndarray, Z: ndarray, m: int) -> None:
 
 
 @inner_kernel
-def _dot(a: ndarray, b: ndarray) -> float:
+def _dot(a: ndarray, b: ndarray, count: int) -> float:
     total = 0.0
-    for i in range(len(a)):
+    for i in range(count):
         total += a[i] * b[i]
     return total

@@ -67,8 +67,10 @@ class WorkingSet:
             features, state = self._by_gram(len(lanes))
 
         def run(lane: int) -> float:
-            zeros = Iterates(*[Iterate(np.zeros(len(self.index)), state.copy()) for _ in range(3)])
-            task = features, zeros, fits, lanes[lane], limits
+            k = len(self.index)
+            now, last_sweep, last_penalty = (Iterate(np.zeros(k), state.copy()) for _ in range(3))
+            iterates = Iterates(now, last_sweep, last_penalty, np.empty(k), np.empty(k))
+            task = features, iterates, fits, lanes[lane], limits
             if allowance > 0:
                 return kernels.descend_by_residual(*task)
             return kernels.descend_by_gram(*task, self._factors[lane])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from hwlib.runtime import kernel
+from hwlib.runtime import lean_kernel
 
 
 class Flat(NamedTuple):
@@ -16,7 +16,7 @@ class Flat(NamedTuple):
     rows: ndarray  # of each value; empty if the matrix is dense
 
 
-@kernel
+@lean_kernel
 def sums_by_column(A: Flat, u: ndarray, v: ndarray, first: int, last: int, out: ndarray) -> None:
     values, starts, rows = A
     for j in range(first, last):
@@ -32,7 +32,7 @@ def sums_by_column(A: Flat, u: ndarray, v: ndarray, first: int, last: int, out: 
         out[0, j], out[1, j], out[2, j] = xx, xu, xv
 
 
-@kernel
+@lean_kernel
 def sums_by_row(A: ndarray, u: ndarray, v: ndarray, out: ndarray) -> None:
     xx, xu, xv = out[0], out[1], out[2]
     for i in range(len(A)):
@@ -44,7 +44,7 @@ def sums_by_row(A: ndarray, u: ndarray, v: ndarray, out: ndarray) -> None:
             xv[j] += x * v_i
 
 
-@kernel
+@lean_kernel
 def correlate_dense(A: ndarray, R: ndarray, first: int, last: int, out: ndarray) -> None:
     """Each column of A times four rows of R at a time, so that it is read from memory only once."""
     for j in range(first, last):
@@ -61,7 +61,7 @@ def correlate_dense(A: ndarray, R: ndarray, first: int, last: int, out: ndarray)
             out[k, j], out[k + 1, j], out[k + 2, j], out[k + 3, j] = a, b, c, d
 
 
-@kernel
+@lean_kernel
 def correlate_sparse(A: Flat, R: ndarray, first: int, last: int, out: ndarray) -> None:
     """The same, with the vectors side by side in R: four to a cache line, or only one."""
     values, starts, rows = A
@@ -80,7 +80,7 @@ def correlate_sparse(A: Flat, R: ndarray, first: int, last: int, out: ndarray) -
             out[k, j] = a
 
 
-@kernel
+@lean_kernel
 def gram(by_row: Flat, first: int, last: int, out: ndarray) -> None:
     """Rows `first` to `last` of the lower triangle of A'A, from A stored by sorted rows."""
     values, starts, columns = by_row
@@ -97,7 +97,7 @@ def gram(by_row: Flat, first: int, last: int, out: ndarray) -> None:
                     out[j, columns[other]] += x * values[other]
 
 
-@kernel
+@lean_kernel
 def centre_and_mirror(G: ndarray, M: ndarray, first: int) -> None:
     """Subtract M'M from the lower triangle's rows from `first` on, and copy them to the upper."""
     d = M.shape[1]
