@@ -138,7 +138,10 @@ def test_a_blank_may_be_filled_in_on_a_later_line():
 
 def test_the_learners_other_variables_help_but_cannot_harm():
     assert mark("UW-1.2", "variance = 1 / 6 - mean**2", mean=1 / 3).mark == "right"
-    assert mark("UW-1.1", "mean = E(x)", x=np.linspace(0, 1), E=sp.E, X=None).mark == "right"
+    assert mark("UW-1.1", "mean = 1 / 3", x=np.linspace(0, 1), E=sp.E, X=None).mark == "right"
+    integral = "mean = sp.integrate(2 * X * (1 - X), (X, 0, 1))"
+    assert mark("UW-1.1", integral, X=sp.Symbol("X")).mark == "right"
+    assert "NameError" in mark("UW-1.1", "mean = E(x)").reason  # the checks' own
     assert mark("UW-2.2", solution("UW-2.2"), S=30, n=8).mark == "right"
     assert mark("UW-2.3", "lam_hat = S / n", S=30, n=8).mark == "right"
     assert mark("UW-2.3", solution("UW-2.3"), sum=30, len=8, counts=None).mark == "right"

@@ -134,9 +134,14 @@ def test_a_notebook_filled_in_under_the_first_release_still_runs_as_it_is():
 
 def test_it_is_marked_by_run_and_converted_by_update_with_all_its_work(tmp_path):
     shutil.copy(RELEASED, tmp_path / "old.ipynb")
-    hwlib("run", "old.ipynb", cwd=tmp_path).check_returncode()
+    spoilt = nbformat.read(RELEASED, 4)
+    spoilt.cells.remove(cells(spoilt, tag="check:UW-2.1")[0])
+    cells(spoilt, tag="check:UW-2.2")[0].source = ""
+    save(spoilt, tmp_path / "spoilt.ipynb")
+    hwlib("run", "old.ipynb", "spoilt.ipynb", cwd=tmp_path).check_returncode()
     expected = {"UW-2.1": "right", "UW-2.2": "wrong", "UW-2.3": "unanswered"}
     assert json.loads((tmp_path / "out/old.json").read_text()) == expected
+    assert json.loads((tmp_path / "out/spoilt.json").read_text()) == expected
     assert (tmp_path / "old.ipynb").read_bytes() == RELEASED.read_bytes()
 
     hwlib("update", "old.ipynb", cwd=tmp_path).check_returncode()

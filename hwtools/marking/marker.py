@@ -46,15 +46,17 @@ class Marker:
         self._live |= copy.deepcopy(parameters or {})
         self._after = [dict(self._live)]  # the names after each number of shared cells
 
-    def given(self, cells: int) -> Names:
-        """The workbook's names after so many of its shared cells. Raises on a bad parameter."""
-        while len(self._after) <= cells:
-            self._go_to(len(self._after) - 1)
-            with _quietly():
-                exec(self.sheet.shared[len(self._after) - 1], self._live)
-            self._after.append(dict(self._live))
-        self._go_to(cells)
-        return self._after[cells]
+    def given(self, question: Question) -> Names:
+        """The workbook's names that the learner has met on reaching the question."""
+        self._shared(question.shared_by_answer)
+        names = dict(self._after[0])
+        for place, source in enumerate(self.sheet.shared[: question.shared_by_answer]):
+            if source not in self.sheet.out_of_sight:
+                old, new = self._after[place : place + 2]
+                names |= {
+                    name: value for name, value in new.items() if old.get(name, old) is not value
+                }
+        return names
 
     def mark(self, question: Question, source: str, own: Names | None = None) -> Verdict:
         """Mark the code in `source`, which may also use the learner's `own` variables.
@@ -63,14 +65,14 @@ class Marker:
         makes the answer wrong, the learner's meaning gets its turn.
         """
         own = own or {}
-        given = _copies(self.given(question.shared_by_answer), source)
+        given = _copies(self.given(question), source)
         reserved = vars(builtins) | given
         clashing = {name for name in _words(source) & own.keys() if name in reserved}
         clashing = {name for name in clashing if _look(own[name]) != _look(reserved[name])}
         others = {name: value for name, value in own.items() if name not in reserved}
         verdict = self._try(question, source, others | given)
         if verdict.mark == "wrong" and clashing:
-            given = _copies(self.given(question.shared_by_answer), source)
+            given = _copies(self.given(question), source)
             with capture_output():
                 second = self._try(question, source, others | given | {n: own[n] for n in clashing})
             if second.mark == "right":
@@ -78,7 +80,7 @@ class Marker:
         return verdict
 
     def _try(self, question: Question, source: str, names: Names) -> Verdict:
-        given = self.given(question.shared_by_answer)
+        given = self.given(question)
         attempt = Attempt(question, source, names, given)
         try:
             ticks = self._check(question, attempt.answers())
@@ -96,11 +98,23 @@ class Marker:
         """Return the lines that the checks print."""
         for module, contents in _AS_INSTALLED.items():
             vars(module).update(contents)
-        names = _copies(self.given(question.shared_by_checks), "\n".join(question.checks)) | answers
+        names = (
+            _copies(self._shared(question.shared_by_checks), "\n".join(question.checks)) | answers
+        )
         with _quietly() as printed:
             for source in question.checks:
                 exec(source, names)
         return printed.stdout
+
+    def _shared(self, cells: int) -> Names:
+        """The workbook's names after so many of its shared cells. Raises on a bad parameter."""
+        while len(self._after) <= cells:
+            self._go_to(len(self._after) - 1)
+            with _quietly():
+                exec(self.sheet.shared[len(self._after) - 1], self._live)
+            self._after.append(dict(self._live))
+        self._go_to(cells)
+        return self._after[cells]
 
     def _go_to(self, cells: int) -> None:
         self._live.clear()

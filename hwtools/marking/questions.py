@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 SOLVED = Path(str(files("hwlib.notebooks")))
-SHARED = {"given", "check"}  # the tags of code that every later question may use
+SHARED = {"given", "check"}  # the tags of code that every later check may use
 HEADER = re.compile(r"^[ \t]*%%answer\b[ \t]*([\w.-]*).*\n?", re.MULTILINE)
 MARK = "hwlib.mark"  # where an output's metadata keeps a mark, apart from recorded results
 BEGIN = """
@@ -46,6 +46,7 @@ class Sheet:
     name: str
     parameters: str
     shared: tuple[str, ...]
+    out_of_sight: frozenset[str]  # those of the shared cells that the learner does not get
     questions: tuple[Question, ...]
 
 
@@ -122,7 +123,7 @@ def _values(node: ast.expr) -> Iterator[ast.expr]:
 
 
 def _read(path: Path) -> Sheet:
-    parameters, shared = "", list[str]()
+    parameters, shared, out_of_sight = "", list[str](), set()
     answers, checks, reach = {}, dict[str, list[str]](), {}
     for cell in json.loads(path.read_bytes())["cells"]:
         if cell["cell_type"] != "code":
@@ -132,6 +133,8 @@ def _read(path: Path) -> Sheet:
             parameters = source
         elif SHARED.intersection(tags(cell)):
             shared.append(source)
+            if "given" not in tags(cell):
+                out_of_sight.add(source)
         elif question := question_of(cell, "answer"):
             answers[question] = source, len(shared)
         elif question := question_of(cell, "check"):
@@ -141,4 +144,4 @@ def _read(path: Path) -> Sheet:
         Question(question, path.stem, source, tuple(checks[question]), before, reach[question])
         for question, (source, before) in answers.items()
     )
-    return Sheet(path.stem, parameters, tuple(shared), tuple(asked))
+    return Sheet(path.stem, parameters, tuple(shared), frozenset(out_of_sight), tuple(asked))
