@@ -1,10 +1,12 @@
-"""Race `hwlib.als` against `implicit` to the same loss, and measure how it grows."""
+"""Race `hwlib.als` against `implicit` and `irspack`: to one loss, and each at its defaults."""
 
+import io
 import multiprocessing
 import resource
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +16,11 @@ import pandas as pd
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import best_of
+from benchmarks.timing import best_of, best_within
 from hwlib import als, datasets
 
+ITERATIONS = 15  # implicit's default, which sets the goal
+BUDGET = 1.5  # seconds for which a call is repeated
 SETTINGS = {  # factors, alpha, lam
     "MovieLens": [(32, 1, 30), (50, 40, 300), (64, 40, 0.1), (128, 1, 30)],
     "generated": [(32, 40, 10), (64, 1, 30), (100, 10, 100), (128, 40, 10)],
@@ -40,7 +44,7 @@ def generated(count: int, seed: int = 0) -> sparse.csr_array:
 
 
 def objective(R: sparse.csr_array, X: np.ndarray, Y: np.ndarray, lam: float, alpha: float) -> float:
-    """The whole loss in float64: one judge for both solvers."""
+    """The whole loss in float64: one judge for every solver."""
     X, Y = X.astype(float), np.array(Y.T, float, order="C")
     rows = np.split(R.indices, R.indptr[1:-1])
     s = np.concatenate([Y[rated] @ x for x, rated in zip(X, rows, strict=True)])
@@ -48,45 +52,125 @@ def objective(R: sparse.csr_array, X: np.ndarray, Y: np.ndarray, lam: float, alp
     return np.sum((X.T @ X) * (Y.T @ Y)) + rated + lam * (np.sum(X**2) + np.sum(Y**2))
 
 
-def contest(train: Any, test: Any, factors: int, alpha: float, lam: float) -> list[dict[str, Any]]:
-    """Time `implicit`'s 15 iterations, then as many of ours as match its loss and its NDCG@10."""
+def fit_implicit(confidence: Any, **options: Any) -> tuple[np.ndarray, np.ndarray]:
     from implicit.cpu.als import AlternatingLeastSquares
 
-    confidence = sparse.csr_matrix(train, dtype=np.float32, copy=True)
-    confidence.data = 1 + alpha * confidence.data
-
-    def fit_peer() -> als.Ranker:
-        peer = AlternatingLeastSquares(factors, regularization=lam, random_state=0)
-        peer.fit(confidence, show_progress=False)
-        return als.Ranker(peer.user_factors, peer.item_factors.T, train, *map(range, train.shape))
-
-    def quality(model: als.Ranker) -> dict[str, float]:
-        ndcg = als.evaluate(model, test).ndcg.mean()
-        return {"loss": objective(train, model.X, model.Y, lam, alpha), "ndcg": ndcg}
-
-    with threadpool_limits(1, "blas"):  # as implicit asks; its own threads use every core
-        seconds, peer = best_of(3, fit_peer)
-    theirs = {"solver": "implicit", "seconds": seconds, "iterations": 15, **quality(peer)}
-    fit = partial(als.fit, train, factors, lam, alpha, tol=0)
-    losses = fit(iterations=15).losses
-    for iterations in 1 + np.flatnonzero(losses <= theirs["loss"]):
-        seconds, model = best_of(3, partial(fit, iterations=iterations))
-        ours = {"solver": "hwlib", "seconds": seconds, "iterations": iterations, **quality(model)}
-        if ours["loss"] <= theirs["loss"] and ours["ndcg"] >= theirs["ndcg"] - 0.01:
-            return [ours, theirs]
-    return [{"solver": "hwlib", "seconds": np.inf}, theirs]
+    peer = AlternatingLeastSquares(random_state=0, **options)
+    peer.fit(confidence, show_progress=False)
+    return peer.user_factors, peer.item_factors.T
 
 
-def race() -> list[dict[str, Any]]:
+def fit_irspack(extra: Any, **options: Any) -> Any:
+    from irspack import IALSRecommender
+
+    with redirect_stdout(io.StringIO()):  # its progress bar
+        return IALSRecommender(extra, **options).learn()
+
+
+def factors_of(peer: Any) -> tuple[np.ndarray, np.ndarray]:
+    return peer.get_user_embedding(), peer.get_item_embedding().T
+
+
+def ndcg(train: Any, test: Any, X: np.ndarray, Y: np.ndarray) -> float:
+    return als.evaluate(als.Ranker(X, Y, train, *map(range, train.shape)), test).ndcg.mean()
+
+
+class Contest:
+    """The goal is implicit's loss after its default iterations, and its NDCG@10 less 0.01.
+
+    Each of the others gets as few iterations as reach it.
+    """
+
+    def __init__(self, train: Any, test: Any, factors: int, alpha: float, lam: float) -> None:
+        self.train, self.test = train, test
+        self.factors, self.alpha, self.lam = factors, alpha, lam
+        self.extra = sparse.csr_matrix(alpha * train, dtype=np.float32)
+        confidence = self.extra.copy()
+        confidence.data += 1
+        fit = partial(fit_implicit, confidence, factors=factors, regularization=lam)
+        self.seconds, (X, Y) = best_within(BUDGET, fit)
+        self.loss, self.ndcg = objective(train, X, Y, lam, alpha), ndcg(train, test, X, Y)
+
+    def reached(self, X: np.ndarray, Y: np.ndarray) -> bool:
+        low_enough = objective(self.train, X, Y, self.lam, self.alpha) <= self.loss
+        return low_enough and ndcg(self.train, self.test, X, Y) >= self.ndcg - 0.01
+
+    def implicit(self) -> dict[str, Any]:
+        return {"solver": "implicit", "seconds": self.seconds, "iterations": ITERATIONS}
+
+    def hwlib(self) -> dict[str, Any]:
+        fit = partial(als.fit, self.train, self.factors, self.lam, self.alpha, tol=0)
+        for iterations in 1 + np.flatnonzero(fit(iterations=ITERATIONS).losses <= self.loss):
+            model = fit(iterations=iterations)
+            if self.reached(model.X, model.Y):
+                seconds, _ = best_within(BUDGET, partial(fit, iterations=iterations))
+                return {"solver": "hwlib", "seconds": seconds, "iterations": int(iterations)}
+        return {"solver": "hwlib", "seconds": np.inf, "finished": False}
+
+    def irspack(self, steps: int) -> dict[str, Any]:
+        """With this many conjugate-gradient steps. It is stopped once implicit would have won."""
+        same_model = {"alpha0": 1, "reg": self.lam, "nu": 0, "loss_type": "ORIGINAL"}
+        fit = partial(
+            fit_irspack, self.extra, n_components=self.factors, max_cg_steps=steps, **same_model
+        )
+        name, iterations = f"irspack with {steps} steps", 1
+        spent, peer = best_of(1, partial(fit, train_epochs=1))
+        while not self.reached(*factors_of(peer)):
+            if spent > 1.5 * self.seconds:
+                return {"solver": name, "seconds": spent, "finished": False}
+            spent += best_of(1, peer.run_epoch)[0]
+            iterations += 1
+        seconds, _ = best_within(BUDGET, partial(fit, train_epochs=iterations))
+        return {"solver": name, "seconds": min(seconds, spent), "iterations": iterations}
+
+
+def race(seed: int = 0) -> list[dict[str, Any]]:
     """A row for each workload and solver. A fifth of the ratings is held out."""
-    rows = []
-    for name, R in ("MovieLens", datasets.ratings().matrix), ("generated", generated(1_250_000)):
-        train, test = als.split(R)
-        for factors, alpha, lam in SETTINGS[name]:
-            workload = f"{name}, {factors} factors, alpha {alpha}, lam {lam}"
-            results = contest(train, test, factors, alpha, lam)
-            rows += [{"work": "ALS", "workload": workload, **result} for result in results]
+    rows, logs = (
+        [],
+        {"MovieLens": datasets.ratings().matrix, "generated": generated(1_250_000, seed)},
+    )
+    with threadpool_limits(1, "blas"):  # as implicit asks; each solver's threads use every core
+        for name, R in logs.items():
+            train, test = als.split(R, seed=seed)
+            for factors, alpha, lam in SETTINGS[name]:
+                contest = Contest(train, test, factors, alpha, lam)
+                results = contest.hwlib(), contest.implicit(), *map(contest.irspack, (2, 3))
+                workload = f"{name}, {factors} factors, alpha {alpha}, lam {lam}"
+                rows += [{"work": "ALS", "workload": workload, **result} for result in results]
     return rows
+
+
+def defaults(seed: int = 0, lastfm: Path | None = None) -> list[dict[str, Any]]:
+    """Each library's time and held-out NDCG@10 when it is given the ratings and nothing else."""
+    logs = {"MovieLens": datasets.ratings().matrix}
+    if lastfm:
+        logs["Last.fm plays"] = datasets.ratings(lastfm).matrix
+    logs["generated, 10,000,000 ratings"] = generated(12_500_000, seed)
+    for factors in 16, 32, 64, 128, 256:  # no timed fit may compile
+        als.fit(logs["MovieLens"], factors, 1.0, 1.0, iterations=1).recommend_many()
+    rows = []
+    for name, R in logs.items():
+        train, test = als.split(R, seed=seed)
+        judged = np.arange(R.shape[0]) % (1 + R.shape[0] // 10_000) == 0  # at most 10,000 users
+        test = sparse.csr_array(test.multiply(judged[:, None]))
+        for solver, (seconds, score) in _at_defaults(train, test).items():
+            result = {"solver": solver, "seconds": seconds, "ndcg": score}
+            rows.append({"work": "ALS at defaults", "workload": name, **result})
+    return rows
+
+
+def _at_defaults(train: Any, test: Any) -> dict[str, tuple[float, float]]:
+    values, results = sparse.csr_matrix(train, dtype=np.float32), {}
+    with threadpool_limits(1, "blas"):
+        for solver, fit in ("hwlib", als.fit), ("popularity", als.popularity):
+            seconds, model = best_within(3 * BUDGET, partial(fit, train))
+            results[solver] = seconds, als.evaluate(model, test).ndcg.mean()
+        seconds, (X, Y) = best_within(BUDGET, partial(fit_implicit, values))
+        results["implicit"] = seconds, ndcg(train, test, X, Y)
+        seconds, peer = best_within(BUDGET, partial(fit_irspack, values))
+        results["irspack"] = seconds, ndcg(train, test, *factors_of(peer))
+    return results
 
 
 def scale() -> list[dict[str, Any]]:
@@ -111,8 +195,8 @@ def _write(path: Path, count: int) -> None:
 
 def _fit(path: Path) -> dict[str, Any]:
     R = sparse.load_npz(path)
-    als.fit(np.eye(2), 1, 1.0)  # loads the kernels
-    seconds, _ = best_of(1, partial(als.fit, R, 64, lam=10, tol=0))
+    als.fit(np.eye(64), 64, 1.0, 1.0)  # loads the kernels
+    seconds, _ = best_of(1, partial(als.fit, R, 64, lam=10, alpha=40, tol=0))
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
     return {"solver": "hwlib", "ratings": R.nnz, "seconds": seconds, "peak_mb": peak / 1e6}

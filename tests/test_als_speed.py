@@ -15,7 +15,7 @@ def losses():
 
 
 def test_the_start_is_worth_half_an_iteration(losses):
-    assert losses[0] < 2_150_000  # 2,080,000, and 2,215,000 from random factors
+    assert losses[0] < 2_110_000  # 2,080,000, and over 2,135,000 from random factors
 
 
 def test_over_relaxation_lowers_the_loss_after_six_iterations(losses):

@@ -64,7 +64,8 @@ class _Side:
         self.Z, self.spare = _aligned(rated.shape[0], width), _aligned(rated.shape[0], width)
         self.T = np.eye(width)
         cost = self.indptr + 16 * np.arange(len(self.indptr))  # a row is worth some 16 ratings
-        shares = np.linspace(0, cost[-1], min(cost[-1] // 2**15, 63) + 2)
+        count = min(2 ** int(cost[-1] // 2**15).bit_length(), 64)  # a power of 2 shares out evenly
+        shares = np.linspace(0, cost[-1], count + 1)
         self.blocks = [slice(*ends) for ends in pairwise(np.unique(np.searchsorted(cost, shares)))]
 
     def scaled(self, scale: np.ndarray | float) -> np.ndarray:
