@@ -8,6 +8,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,12 @@ def objective(R: sparse.csr_array, X: np.ndarray, Y: np.ndarray, lam: float, alp
     s = np.concatenate([Y[rated] @ x for x, rated in zip(X, rows, strict=True)])
     rated = np.sum((1 + alpha * R.data) * (1 - s) ** 2 - s**2)
     return np.sum((X.T @ X) * (Y.T @ Y)) + rated + lam * (np.sum(X**2) + np.sum(Y**2))
+
+
+def as_implicit_asks() -> threadpool_limits:
+    """BLAS on one thread, for every solver alike. Their own threads use every core."""
+    import_module("implicit.cpu.als")  # only a BLAS that is loaded can be limited
+    return threadpool_limits(1, "blas")
 
 
 def fit_implicit(confidence: Any, **options: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -126,11 +133,9 @@ class Contest:
 
 def race(seed: int = 0) -> list[dict[str, Any]]:
     """A row for each workload and solver. A fifth of the ratings is held out."""
-    rows, logs = (
-        [],
-        {"MovieLens": datasets.ratings().matrix, "generated": generated(1_250_000, seed)},
-    )
-    with threadpool_limits(1, "blas"):  # as implicit asks; each solver's threads use every core
+    rows = []
+    logs = {"MovieLens": datasets.ratings().matrix, "generated": generated(1_250_000, seed)}
+    with as_implicit_asks():
         for name, R in logs.items():
             train, test = als.split(R, seed=seed)
             for factors, alpha, lam in SETTINGS[name]:
@@ -162,7 +167,7 @@ def defaults(seed: int = 0, lastfm: Path | None = None) -> list[dict[str, Any]]:
 
 def _at_defaults(train: Any, test: Any) -> dict[str, tuple[float, float]]:
     values, results = sparse.csr_matrix(train, dtype=np.float32), {}
-    with threadpool_limits(1, "blas"):
+    with as_implicit_asks():
         for solver, fit in ("hwlib", als.fit), ("popularity", als.popularity):
             seconds, model = best_within(3 * BUDGET, partial(fit, train))
             results[solver] = seconds, als.evaluate(model, test).ndcg.mean()
