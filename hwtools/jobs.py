@@ -119,10 +119,12 @@ def _inside(folder: Path) -> list[Path]:
     """The folder's notebooks or, if it has none, those of its subfolders, as in a class's work."""
     if notebooks := sorted(folder.glob("[!.]*.ipynb")):
         return notebooks
-    below = [
-        path for path in sorted(folder.glob("[!.]*")) if path.is_dir() and not path.is_symlink()
-    ]
-    return [found for path in below if not (path / OWN).exists() for found in _inside(path)]
+    found = []
+    for below in sorted(folder.glob("[!.]*")):
+        is_foreign = any((below / sign).exists() for sign in (OWN, "pyvenv.cfg", "conda-meta"))
+        if below.is_dir() and not below.is_symlink() and not is_foreign:
+            found += _inside(below)
+    return found
 
 
 def read(path: Path) -> Source:

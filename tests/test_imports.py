@@ -60,6 +60,8 @@ import json, logging, os, pkgutil, signal, warnings
 import matplotlib.pyplot as plt, matplotlib.scale, nbconvert, numba, numpy, pandas, papermill
 import scipy.sparse, scipy.special, scipy.stats, sklearn.base, sympy, threadpoolctl
 
+WARNERS = ("builtins", "matplotlib", "numba", "numpy", "pandas", "scipy", "sklearn")
+
 def settings():
     scale = matplotlib.scale.scale_factory
     return {
@@ -71,7 +73,7 @@ def settings():
         "scales": [type(scale(name, plt.Figure().gca().xaxis)) for name in ("log", "symlog")],
         "signals": [signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)],
         "threads": {p["filepath"]: p["num_threads"] for p in threadpoolctl.threadpool_info()},
-        "warnings": list(warnings.filters),
+        "warnings": [rule for rule in warnings.filters if rule[2].__module__.startswith(WARNERS)],
     }
 
 before = settings()

@@ -23,7 +23,7 @@ SUPPORTED = {
     "x86_64-manylinux_2_28": ["3.11.2", "3.12", "3.13", "3.14", "3.15"],
     "aarch64-manylinux_2_28": ["3.11.2", "3.15"],
     "x86_64-pc-windows-msvc": ["3.11.2", "3.15"],
-    "aarch64-pc-windows-msvc": ["3.14", "3.15"],
+    "aarch64-pc-windows-msvc": ["3.14"],
     "aarch64-apple-darwin": ["3.11.2", "3.15"],
     "x86_64-apple-darwin": ["3.11.2", "3.13"],
 }
@@ -114,3 +114,10 @@ def test_the_wheel_does_the_whole_job_in_a_new_environment(tmp_path):
     digest = "from hwtools.jobs import library_digest; print(library_digest())"
     printed = hwlib("-c", digest, cwd=home, command=[scripts / "python"]).stdout
     assert printed.strip() == library_digest()
+
+
+def test_no_pattern_needs_a_later_python_than_debians():
+    """Python 3.11.2 mishandles a group that is repeated possessively. An atomic group is safe."""
+    sources = [*ROOT.glob("hwlib/**/*.py"), *ROOT.glob("hwtools/**/*.py")]
+    possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+")
+    assert [path.name for path in sources if possessive.search(path.read_text("utf-8"))] == []

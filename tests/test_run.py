@@ -166,6 +166,12 @@ def test_a_name_means_the_copy_in_this_folder_before_the_shipped_one(tmp_path, m
     assert [source.title for source in jobs.find(["07_lasso_synthetic", "07"])] == ["Mine"]
 
 
+def test_a_folder_of_folders_leaves_out_reports_and_environments(tmp_path):
+    for folder, sign in [("ada", "notes"), ("out", "hwlib-files"), ("env", "pyvenv.cfg")]:
+        write_notebook(tmp_path / folder / "a.ipynb", "").with_name(sign).touch()
+    assert jobs.locate([str(tmp_path)]) == [tmp_path / "ada/a.ipynb"]
+
+
 def test_hwlib_replaces_its_own_file_until_someone_edits_it(tmp_path):
     for text in ("first", "second"):
         Folder(tmp_path).open(["index.html"], inputs=[])
