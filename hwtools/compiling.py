@@ -34,5 +34,6 @@ def _regression() -> None:
 def _recommender() -> None:
     from hwlib import als
 
-    plays = sparse.csr_array(np.random.default_rng(0).poisson(0.3, size=(40, 30)))
-    als.fit(plays, factors=4, lam=1.0, alpha=1.0).recommend(0)
+    plays = sparse.csr_array(np.random.default_rng(0).poisson(0.3, size=(130, 130)))
+    for factors in (16, 32, 64, 128):  # each width has a kernel of its own
+        als.fit(plays, factors, 1.0, 1.0, iterations=1).recommend_many()

@@ -6,7 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,66 +28,52 @@ from hwtools.report import page
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 REFUSAL = "ParameterError: "
+Notes = list[tuple[str, str | None]]  # each path with its stamp, or with None if it was written
 
 _QUIET = logging.Logger("hwtools", logging.CRITICAL)  # a failure is told once, as its reason
 
 
 def execute(job: Job, threads: int, abandoned: Callable[[], bool]) -> Outcome:
     """Run the notebook until it ends, fails, passes its time limit or is `abandoned()`."""
-    notebook = _prepare(job)
-    if sitting.asked_in(notebook):
-        return _mark(notebook, job, threads, abandoned)
+    notebook, start = _prepare(job), time.monotonic()
+    journal: Notes = []
+
+    def new_kernel(unwanted: Callable[[], bool] = lambda: False) -> AbstractContextManager[Kernel]:
+        return _kernel(job, threads, journal, kill_when=lambda: unwanted() or abandoned())
+
+    if sitting.asked_in(notebook):  # its time limit is on each cell, so every question has a turn
+        limit = min(job.question_timeout, job.timeout)
+        marks, problem = sitting.sit(notebook, new_kernel, limit, abandoned)
+        outcome = job.ended("failed" if problem else "ok", problem.removeprefix(REFUSAL))
+        outcome = replace(outcome, marks=marks)
+    else:
+        outcome = _run(notebook, job, new_kernel)
+    read = {path: stamp for path, stamp in reversed(journal) if stamp is not None}
+    wrote = [path for path, stamp in journal if stamp is None]
+    outcome = replace(outcome, seconds=time.monotonic() - start, read=read, wrote=wrote)
+    return _with_files(notebook, job, outcome)
+
+
+def _run(
+    notebook: NotebookNode, job: Job, new_kernel: Callable[..., AbstractContextManager[Kernel]]
+) -> Outcome:
     start = time.monotonic()
 
     def late() -> bool:
         return time.monotonic() - start > job.timeout
 
-    with TemporaryDirectory(prefix="hwlib-", ignore_cleanup_errors=True) as scratch:
-        kernel, journal = (
-            Kernel(Path(scratch), threads, job.cwd, job.preload),
-            Path(scratch, "files"),
-        )
-        kernel.environment |= {BESIDE: job.beside, JOURNAL: str(journal) if job.watched else ""}
+    with new_kernel(late) as kernel:
         try:
-            with _killing(kernel, when=lambda: late() or abandoned()):
-                _run_cells(notebook, kernel)
+            _run_cells(notebook, kernel)
             status, reason = _verdict(notebook)
         except DeadKernelError:
             status, reason = "failed", f"{_place(notebook)}: the kernel died, perhaps out of memory"
         except RuntimeError:
             log = kernel.log_path.read_text(errors="replace").strip().rpartition("\n")[2]
             status, reason = "failed", f"the kernel did not start: {log}"
-        used = (
-            list(map(json.loads, journal.read_bytes().split(b"\n")[:-1]))
-            if journal.exists()
-            else []
-        )
     if status != "ok" and late():
         status, reason = "timeout", f"{_place(notebook)}: stopped after {job.timeout:g} s"
-
-    read = {path: stamp for path, stamp in used if stamp is not None}
-    wrote = [path for path, stamp in used if stamp is None]
-    outcome = replace(job.ended(status, reason), read=read, wrote=wrote)
-    return _with_files(notebook, job, replace(outcome, seconds=time.monotonic() - start))
-
-
-def _mark(notebook: NotebookNode, job: Job, threads: int, abandoned: Callable[[], bool]) -> Outcome:
-    """A practice notebook's time limit is on each cell, so that every question gets its turn."""
-
-    @contextmanager
-    def new_kernel() -> Iterator[Kernel]:
-        with TemporaryDirectory(prefix="hwlib-", ignore_cleanup_errors=True) as scratch:
-            kernel = Kernel(Path(scratch), threads, job.cwd, job.preload)
-            kernel.environment[BESIDE] = job.beside
-            with _killing(kernel, when=abandoned):
-                yield kernel
-
-    start, limit = time.monotonic(), min(job.question_timeout, job.timeout)
-    marks, problem = sitting.sit(notebook, new_kernel, limit, abandoned)
-    outcome = job.ended("failed" if problem else "ok", problem.removeprefix(REFUSAL))
-    return _with_files(
-        notebook, job, replace(outcome, seconds=time.monotonic() - start, marks=marks)
-    )
+    return job.ended(status, reason)
 
 
 def _with_files(notebook: NotebookNode, job: Job, outcome: Outcome) -> Outcome:
@@ -153,19 +139,28 @@ def _run_cells(notebook: NotebookNode, kernel: Kernel) -> None:
 
 
 @contextmanager
-def _killing(kernel: Kernel, when: Callable[[], bool]) -> Iterator[None]:
+def _kernel(
+    job: Job, threads: int, journal: Notes, kill_when: Callable[[], bool]
+) -> Iterator[Kernel]:
+    """A kernel for the job, not yet started. The files that it uses are added to `journal`."""
     finished = threading.Event()
 
     def watch() -> None:
         while not finished.wait(0.5):
-            if when():
+            if kill_when():
                 kernel.kill()
 
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield
-    finally:
-        finished.set()
+    with TemporaryDirectory(prefix="hwlib-", ignore_cleanup_errors=True) as scratch:
+        kernel, notes = Kernel(Path(scratch), threads, job.cwd, job.preload), Path(scratch, "files")
+        notes.touch()
+        kernel.environment |= {BESIDE: job.beside, JOURNAL: str(notes) if job.watched else ""}
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield kernel
+        finally:
+            finished.set()
+            *lines, _unfinished = notes.read_bytes().split(b"\n")
+            journal += map(json.loads, lines)
 
 
 def _verdict(notebook: NotebookNode) -> tuple[str, str]:
