@@ -119,5 +119,5 @@ def test_the_wheel_does_the_whole_job_in_a_new_environment(tmp_path):
 def test_no_pattern_needs_a_later_python_than_debians():
     """Python 3.11.2 mishandles a group that is repeated possessively. An atomic group is safe."""
     sources = [*ROOT.glob("hwlib/**/*.py"), *ROOT.glob("hwtools/**/*.py")]
-    possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+")
+    possessive = re.compile(r"(?m)^[^#\n]*(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+")
     assert [path.name for path in sources if possessive.search(path.read_text("utf-8"))] == []
