@@ -173,7 +173,11 @@ def test_importing_loads_no_heavy_library():
         ({"R": pd.DataFrame([[1, 10, 4, 96], [2, 10, 5, 97]])}, "looks like a log"),
         ({"R": pd.DataFrame({"a": ["ann", "bo"], "b": [0, 1]})}, "looks like a log"),
         ({"R": pd.DataFrame({"a": pd.to_datetime(["2020-01-01"]), "b": 0})}, "looks like a log"),
+        ({"R": pd.DataFrame({"n": [3]}, pd.MultiIndex.from_tuples([(1, 2)]))}, "looks like a log"),
+        ({"R": pd.DataFrame(np.eye(20)).rename_axis("userId").reset_index()}, "set_index"),
         ({"R": pd.DataFrame({"Up": pd.array([1, None], "Int8")})}, "nan for user 1"),
+        ({"R": pd.DataFrame({"n": [3]}, pd.MultiIndex.from_tuples([(1, 2)]))}, "looks like a log"),
+        ({"R": pd.DataFrame(np.eye(20)).rename_axis("userId").reset_index()}, "set_index"),
         ({"R": pd.DataFrame({"Up": pd.arrays.SparseArray([1, np.nan])})}, "nan for user 1"),
         ({"R": pd.DataFrame({"user": [1], "item": [2], "rating": [None]})}, "rating is missing"),
         ({"R": sparse.coo_array(([1], ([1000000007], [0])))}, "the limit is 100,000,000"),
@@ -252,7 +256,7 @@ def test_logarithms_and_a_boost_reach_every_score():
 
 
 def test_a_pickled_model_gives_the_same_recommendations():
-    model = als.fit(pd.DataFrame(stars(), columns=list("abcdefghijklmnopqrst")))
+    model = als.fit(pd.DataFrame(stars(n=21), columns=list("abcdefghijklmnopqrstu")))
     before = model.recommend_many(), model.recommend({"c": 4})
     copy = pickle.loads(pickle.dumps(model))
     assert copy.recommend_many().equals(before[0]) and copy.recommend({"c": 4}).equals(before[1])

@@ -112,6 +112,11 @@ def test_columns_can_be_named(write):
     assert entries(datasets.ratings(path, columns=["d", "c", "a"])) == EXPECTED
 
 
+def test_an_accent_is_one_letter_however_it_is_encoded(write):
+    data = datasets.ratings(write("user,item\nZo\u00eb,Tea\nZoe\u0308,Tea\n"))
+    assert entries(data) == {("Zo\u00eb", "Tea"): 2}
+
+
 def test_ids_stay_as_written(write):
     data = datasets.ratings(write("user,item,rating\n7,007,1\n1000000007,7,2\nu_42,7,3\nNA,7,4\n"))
     assert list(data.users) == ["1000000007", "7", "NA", "u_42"]

@@ -148,7 +148,8 @@ def ratings(
 
 def names_user_and_item(labels: Any) -> bool:
     """Do these column names mark a table as a log?"""
-    return bool(_matching(labels, _USER) and _matching(labels, _ITEM))
+    words = _matching(labels, r"..+")  # a table of items a to z has a "u" and an "i" too
+    return bool(_matching(words, _USER) and _matching(words, _ITEM))
 
 
 def _roles(source: FilePath, labels: list[Any]) -> list[Any]:
@@ -193,7 +194,7 @@ def _ids(frame: pd.DataFrame, label: Any, kind: str) -> pd.Index:
     if codes.min() < 0:
         row = frame.index[codes.argmin()]
         raise ValueError(f"{frame.attrs['path']}, row {row}: the {kind} is missing")
-    ids = pd.Index(texts.str.strip(), dtype=str)
+    ids = pd.Index(texts.str.strip().str.normalize("NFC"), dtype=str)  # é has two encodings
     if ids.str.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0)?").all():
         ids = ids.str.removesuffix(".0").astype(np.int64)
     return ids[codes]
