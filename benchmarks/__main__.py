@@ -19,6 +19,7 @@ RACES = {  # a module and its function
     "ridge": ("race_ridge", "race"),
     "startup": ("race_startup", "race"),
     "als": ("race_als", "race"),
+    "als-defaults": ("race_als", "defaults"),
     "sweep": ("race_sweep", "race"),
 }
 PARTS = RACES | {"lasso-growth": ("growth", "measure"), "als-growth": ("race_als", "scale")}
@@ -33,6 +34,7 @@ def main() -> None:
     add("--seed", type=int, default=0, help="for other generated data of the same kinds")
     add("--only", default="", metavar="TEXT", help="the Lasso workloads whose names hold this")
     add("--clothing", type=Path, help="clothing_reviews.zip, for more real phrase counts")
+    add("--lastfm", type=Path, help="Last.fm's user_artists.dat, for a second real log")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no part is called {unknown.pop()}")
@@ -66,7 +68,7 @@ def _run(part: str, options: argparse.Namespace) -> list[dict[str, Any]]:
     chosen = {name: make for name, make in every.items() if options.only in name}
     if not chosen:
         sys.exit(f"No workload's name holds {options.only!r}. They are: {'; '.join(every)}")
-    offered = {"seed": options.seed, "workloads": chosen, "with_cv": workloads.WITH_CV}
+    offered = vars(options) | {"workloads": chosen, "with_cv": workloads.WITH_CV}
     module, name = PARTS[part]
     function = getattr(import_module(f"benchmarks.{module}"), name)
     wanted = inspect.signature(function).parameters

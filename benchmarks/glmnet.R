@@ -2,6 +2,8 @@
 suppressMessages(library(glmnet))
 mode <- sub("glmnet ", "", commandArgs(trailingOnly = TRUE)[1])
 REPEAT_FOR <- 0.04
+COLD <- 0.2
+invisible(compiler::enableJIT(0))  # or R would compile this script's functions on glmnet's time
 
 read <- function(name, type = "double") {
   file <- file.path(folder, name)
@@ -19,7 +21,7 @@ load_problem <- function() {
   } else {
     matrix(read("values"), length(y))
   }
-  for (i in 1:3) glmnet(X[, 1:2], y, nlambda = 3)  # warm up
+  for (i in 1:3) fit_at(X[, 1:20], y, alphas$path[1:3], 1e-4)  # warm up
   0
 }
 
@@ -41,7 +43,7 @@ solve_task <- function(task, tol) {
 
 timed <- function(task, tol) {
   seconds <- c()
-  while (sum(seconds) < REPEAT_FOR) {
+  while (sum(seconds) < (if (length(seconds) == 1) COLD else REPEAT_FOR)) {
     start <- Sys.time()
     fit <- solve_task(task, tol)
     seconds <- c(seconds, as.numeric(Sys.time() - start, units = "secs"))

@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_limits
 
 CORES, FOLDS = os.cpu_count() or 1, 10
 REPEAT_FOR = 0.04  # seconds; a shorter call is repeated, and its best time counts
+COLD = 0.2  # and a first call of less than this may be mostly one-off costs
 NEARLY_FULL = 0.1  # a share of nonzero entries, above which a Gram matrix is quicker made dense
 ROUTE = sys.argv[1]
 problem: dict[str, Any] = {}
@@ -141,7 +142,7 @@ def load(folder: Path) -> None:
 
 def timed(task: str, tol: float) -> float:
     seconds: list[float] = []
-    while sum(seconds) < REPEAT_FOR:
+    while sum(seconds) < (COLD if len(seconds) == 1 else REPEAT_FOR):
         start = time.perf_counter()
         W = solve(task, tol)
         seconds.append(time.perf_counter() - start)

@@ -22,6 +22,8 @@ def write(files: list[Path], folder: Path) -> str:
                     for r in group.itertuples()
                 ]
                 tables.append(_table([f"{work}: growth", "Time", "Peak memory"], lines))
+            elif "ndcg" in group and "loss" not in group:
+                tables.append(_quality(str(work), group))
             else:
                 table, lead = _race(str(work), group)
                 tables.append(table)
@@ -51,6 +53,15 @@ def _race(work: str, rows: Any) -> tuple[str, dict[str, float]]:
         times = [cells.get(solver, "") for solver in ["hwlib", *peers]]
         lines.append([workload, f"**{leads[workload]:.1f}×**", *times])
     return _table([work, "Lead", "hwlib", *peers], lines), leads
+
+
+def _quality(work: str, rows: Any) -> str:
+    """Solvers that reach different accuracies have no lead, so each shows what it reached."""
+    solvers, lines = list(rows.solver.unique()), []
+    for workload, group in rows.groupby("workload", sort=False):
+        cells = {r.solver: f"{r.ndcg:.3f} in {_time(r.seconds)}" for r in group.itertuples()}
+        lines.append([workload, *(cells.get(solver, "") for solver in solvers)])
+    return _table([f"{work}: NDCG@10", *solvers], lines)
 
 
 def _time(seconds: float) -> str:
