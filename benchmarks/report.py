@@ -22,7 +22,7 @@ def write(files: list[Path], folder: Path) -> str:
                     for r in group.itertuples()
                 ]
                 tables.append(_table([f"{work}: growth", "Time", "Peak memory"], lines))
-            elif "ndcg" in group and "loss" not in group:
+            elif work == "ALS at defaults":
                 tables.append(_quality(str(work), group))
             else:
                 table, lead = _race(str(work), group)
@@ -92,5 +92,8 @@ def _chart(leads: dict[Any, dict[str, float]], file: Path) -> None:
     for label in ax.get_yticklabels():
         label.set_fontweight("bold" if label.get_text() in leads else "normal")
     ax.tick_params(axis="y", length=0)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.1)
+    ax.xaxis.set_major_formatter("{x:g}")
     ax.set_ylim(count, -1)
     ax.figure.savefig(file)
