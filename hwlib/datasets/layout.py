@@ -63,18 +63,24 @@ def as_csv(text: str, separator: str, width: int) -> str:
         return text.replace("::", UNIT)
     if separator not in "\t|" or '"' not in text:
         return text
-    # Atomic groups, (?>...), since Python before 3.11.5 mismatches a possessive (?:...)*+.
-    inside, last = f"[^{separator}\n]", f'"(?![^{separator}\n])'
-    piece = f'(?>(?:[^"{separator}]+|"")*)'
-    on_one_line = f'"(?>(?:[^"\n]+|"")*){last}'
-    less_than_a_row = f'"{piece}(?:[{separator}]{piece}){{0,{max(width - 2, 0)}}}{last}'
-    sound = f'(?:[^"]+|(?<={inside})"|{on_one_line}|{less_than_a_row})*'
+    # Groups are atomic, (?>...), since early Python 3.11 mismatches a possessive (?:...)*+.
+    in_cell = f"[^{separator}\n]"
+    piece = f'(?>(?:[^"{separator}]+|"")*)'  # quoted text, up to a separator
+    pattern = f"""
+        ((?:
+            [^"]+                                 # text with no mark,
+          | (?<={in_cell})"                       # a mark within a cell,
+          | "(?>(?:[^"\\n]+|"")*)"(?!{in_cell})    # a cell quoted on one line,
+          | "{piece}(?:[{separator}]{piece}){{0,{max(width - 2, 0)}}}"(?!{in_cell})
+        )*)                                       # or on several, if it holds less than a row;
+        ("{in_cell}*)?                            # then a cell that merely starts with a mark
+    """
 
     def quoted(match: re.Match[str]) -> str:
         before, stray = match.groups()
         return before + '"' + stray.replace('"', '""') + '"' if stray else before
 
-    return re.sub(f'({sound})("{inside}*)?', quoted, text)
+    return re.sub(pattern, quoted, text, flags=re.VERBOSE)
 
 
 def dialect(separator: str) -> dict[str, Any]:
