@@ -200,3 +200,13 @@ def test_a_total_beside_its_parts_is_no_cause_for_a_warning():
     y = parts[:, 0] / 1e6 + flag + rng.normal(size=50_000)
     X = np.c_[parts, parts.sum(axis=1), flag]
     assert ridge.path(X, y).converged.all() and ridge.fit(X, y, 1e-3).converged
+
+
+def test_more_sentinels_than_refits_are_not_passed_off_as_exact(monkeypatch):
+    X, y = generate(120, 14)
+    X[np.arange(14), np.arange(14)] = 1e11
+    exact = ridge.cv(X, y, [1.0], folds=120).mse
+    assert ridge.cv(X, y, [1.0]).mse == pytest.approx(exact, rel=1e-6)
+    monkeypatch.setattr(ridge.leave_one_out, "REFIT_WORK", 0)
+    with pytest.warns(ConvergenceWarning, match="errors of 4 rows"):
+        ridge.cv(X, y, [1.0])

@@ -11,6 +11,7 @@ import numpy as np
 
 from hwlib.linear.data import Data
 from hwlib.linear.design import EPS, Design
+from hwlib.linear.inputs import Matrix
 from hwlib.linear.results import ConvergenceWarning, warn
 from hwlib.ridge.solvers import solve
 from hwlib.ridge.spectrum import Spectrum
@@ -37,15 +38,15 @@ def errors(spectrum: Spectrum, lams: np.ndarray) -> tuple[np.ndarray, np.ndarray
     unit = np.sqrt(design.yy / total) or 1.0  # keeps fourth powers in range
     sums, doubts = _by_shortcut(spectrum, lams, unit)
 
-    # Many rows can have a leverage of 1, such as the sole members of categories, and the shortcut
-    # is right for them. So those come last, and are let be when the refits run out.
-    doubts.sort(key=lambda doubt: doubt[:3])
+    # The sole member of a category has a leverage of 1, and the shortcut is right for it. There
+    # can be many, so they come last, and are let be when the refits run out.
+    sole = _sole_members(design.data.X) if doubts else set()
+    doubts.sort(key=lambda doubt: (doubt.row in sole, doubt.clarity))
     allowed = max(REFITS, int(REFIT_WORK / (n * d * min(n, d))))
     for doubt in progress(doubts[:allowed], "refits") if doubts else ():
         doubt.errors[:] = _by_refitting(design, doubt.row, lams) / unit
-    if unsure := [
-        doubt for doubt in doubts[allowed:] if doubt.clarity < 1e3 and not doubt.exact_fit
-    ]:
+    left = [doubt for doubt in doubts[allowed:] if not (doubt.exact_fit and doubt.row in sole)]
+    if unsure := [doubt for doubt in left if doubt.exact_fit or doubt.clarity < 1e3]:
         message = f"Rounding error blurs the left-out errors of {len(unsure)} rows: pass folds=10."
         warn(message, ConvergenceWarning)
     for doubt in doubts:
@@ -53,6 +54,12 @@ def errors(spectrum: Spectrum, lams: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
     mse, fourth = sums / total
     return unit**2 * mse, unit**2 * np.sqrt(np.maximum(fourth - mse**2, 0) / (n - 1))
+
+
+def _sole_members(X: Matrix) -> set[int]:
+    """The rows that hold the only nonzero entry of some column."""
+    nonzero = X != 0
+    return set(nonzero[:, nonzero.sum(axis=0) == 1].nonzero()[0].tolist())
 
 
 def _by_shortcut(
