@@ -1,13 +1,12 @@
 """`hwlib compile`: fit tiny generated problems, so that numba stores each solver's machine code."""
 
 import multiprocessing
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from joblib import cpu_count
 from scipy import sparse
-
-SHAPES = [(60, 8), (20, 90)]  # tall and wide data take different routes
 
 
 def compile_solvers() -> None:
@@ -21,14 +20,19 @@ def compile_solvers() -> None:
 def _regression() -> None:
     from hwlib import lasso, ridge
 
+    warnings.simplefilter("ignore")  # nobody will use these fits
     rng = np.random.default_rng(0)
-    for n, d in SHAPES:
-        dense = rng.normal(size=(n, d)) * (rng.random((n, d)) < 0.2)
-        y = dense[:, :4].sum(axis=1) + rng.normal(size=n)
-        for X in (dense, sparse.csc_array(dense)):
-            for solver in (lasso, ridge):
-                solver.fit(X, y, 1.0)
-                solver.path(X, y)
+    tall, wide = rng.normal(size=(60, 8)), rng.normal(size=(20, 90))
+    read_only = np.asfortranarray(tall)  # as a DataFrame's values are
+    read_only.flags.writeable = False
+    thin = sparse.random_array((1000, 3000), density=0.002, format="csc", rng=rng)  # no Gram matrix
+    for X in (tall, wide, read_only, sparse.csc_array(tall), thin):
+        y = X @ rng.normal(size=X.shape[1]) + rng.normal(size=X.shape[0])
+        lasso.fit(X, y, 0.05 * lasso.lambda_max(X, y))
+        ridge.fit(X, y, 1.0)
+        if X is not thin:
+            lasso.path(X, y)
+            ridge.cv(X, y)
 
 
 def _recommender() -> None:
