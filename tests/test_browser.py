@@ -60,7 +60,7 @@ def home(tmp_path):
 def in_front(page, name):
     """The panel of the notebook in front, once its kernel is ready."""
     expect(page.locator(TAB)).to_have_text(f"{name}.ipynb")
-    panel = page.locator(".jp-NotebookPanel:visible")
+    panel = page.get_by_role("tabpanel", name=f"{name}.ipynb")
     expect(panel.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute(
         "data-status", "idle"
     )
@@ -139,15 +139,15 @@ def test_a_questions_link_lands_on_its_heading(home, page):
     with lab(home) as address:
         page.goto(address)
         start = in_front(page, "00_start")
-        start.get_by_role("link", name="UW-6.1.6").click()
-        panel = in_front(page, "06_lasso_algorithm")
-        expect(panel.get_by_role("heading", name="UW-6.1.6")).to_be_in_viewport()
+        start.get_by_role("link", name="UW-1.3").click()
+        panel = in_front(page, "01_probability")
+        expect(panel.get_by_role("heading", name="UW-1.3")).to_be_in_viewport()
         expect(page.locator(TAB)).not_to_have_class(re.compile("jp-mod-dirty"))
 
         panel.locator(".jp-WindowedPanel-outer").hover()
         page.mouse.wheel(0, -100_000)
-        panel.get_by_role("link", name="UW-6.2").first.click()
-        expect(panel.get_by_role("heading", name="UW-6.2")).to_be_in_viewport()
+        panel.get_by_role("link", name="UW-1.2").first.click()
+        expect(panel.get_by_role("heading", name="UW-1.2")).to_be_in_viewport()
 
 
 def test_the_report_leads_from_a_question_to_its_folded_solution_offline(page, tmp_path):
