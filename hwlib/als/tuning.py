@@ -42,7 +42,7 @@ _ITERATIONS = 4  # enough to tell a better setting from a worse one
 _DEPTH = 50  # trials are compared by NDCG at this rank, which luck moves less than NDCG@10
 # A step must multiply the score by 1 + this to be taken, and by 1 + thrice this for the next to be
 # tried. Twice the factors cost twice the time and memory, so they must do more to earn it.
-_GAIN, _GAIN_FROM_FACTORS = 0.003, 0.01
+_GAIN, _GAIN_FROM_FACTORS = 0.003, 0.006
 _WILDEST = 1e5  # a count this many times the mean is never tried without logarithms
 _FOLDS, _ENOUGH = 5, 5_000  # a small log holds out one fifth after another, up to this many ratings
 
