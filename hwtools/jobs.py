@@ -223,15 +223,9 @@ class Outcome:
 @cache
 def library_digest() -> str:
     """A digest of this installation's code and data, the same wherever it is installed."""
-    parts = {
-        "hwlib": "**/*.py",
-        "hwtools": "**/*.py",
-        "hwlib.data": "*.*",
-        "hwlib.notebooks": "*.py",
-    }
-    paths = [
-        path for part, pattern in parts.items() for path in Path(str(files(part))).glob(pattern)
-    ]
-    # A set, since a wheel holds the other two inside `hwlib`, and a checkout beside it.
+    parts = [(name, "**/*.py") for name in ("hwlib", "hwtools", "hwlib.data", "hwlib.notebooks")]
+    parts.append(("hwlib.data", "*.*"))
+    paths = [path for part, pattern in parts for path in Path(str(files(part))).glob(pattern)]
+    # A set, since a wheel holds the data and the notebooks inside `hwlib`, a checkout beside it.
     contents = {path.read_bytes().replace(b"\r\n", b"\n") for path in paths}
     return hashlib.sha256(b"\0".join(sorted(contents))).hexdigest()
