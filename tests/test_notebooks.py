@@ -212,6 +212,9 @@ def test_the_stored_run_is_whole_and_clean(name):
     for output in outputs(code):
         assert output.output_type != "error"
         assert output.get("name") != "stderr", output.text
+        assert not re.match(
+            r"\[?(Text\(|<matplotlib|<Axes)", output.get("data", {}).get("text/plain", "")
+        )
         output.get("data", {}).pop("image/png", None)
     assert not {"widgets", "papermill"} & set(notebook.metadata)
     text = json.dumps(notebook, ensure_ascii=False)

@@ -10,7 +10,6 @@ import numpy as np
 from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.mathtext import MathTextParser
-from matplotlib.text import Annotation
 from numpy.typing import ArrayLike
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -83,12 +82,12 @@ def figure(
     return axes
 
 
-def label_lines(ax: Axes, side: str = "right") -> list[Annotation]:
+def label_lines(ax: Axes, side: str = "right") -> None:
     """Write each labelled line's name at its left or right end, in place of a legend."""
     right = side == "right"
     lines = [line for line in ax.get_lines() if not str(line.get_label()).startswith("_child")]
     if not lines:
-        return []
+        return
     ax.figure.canvas.draw()  # settles the limits and the layout
     ends = []
     for line in lines:
@@ -101,7 +100,7 @@ def label_lines(ax: Axes, side: str = "right") -> list[Annotation]:
     spacing = 11 * ax.figure.dpi / 72 / ax.bbox.height * np.arange(len(ends))
     heights = np.maximum.accumulate([end[1] for end, _ in ends] - spacing)
     heights = np.minimum(heights, 1 - spacing[-1]) + spacing
-    return [
+    for (end, line), height in zip(ends, heights, strict=True):
         ax.annotate(
             _caption(str(line.get_label())),
             (end[0], height),
@@ -113,8 +112,6 @@ def label_lines(ax: Axes, side: str = "right") -> list[Annotation]:
             color=line.get_color(),
             fontsize=9,
         )
-        for (end, line), height in zip(ends, heights, strict=True)
-    ]
 
 
 def mark(ax: Axes, x: float, label: str, height: float = 1.0) -> None:

@@ -57,7 +57,8 @@ def path(
     ax.margins(x=0)
     _count_along_top(ax, lams, np.count_nonzero(w, axis=1))
     # The names stand between the lines and the y axis, which moves out to make room.
-    pixels = max((name.get_window_extent().width for name in label_lines(ax, "left")), default=0)
+    label_lines(ax, "left")
+    pixels = max((name.get_window_extent().width for name in ax.texts), default=0)
     ax.spines["left"].set_position(("outward", 10 + pixels * 72 / ax.figure.dpi))
     return ax
 

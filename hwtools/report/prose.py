@@ -37,7 +37,11 @@ class _Renderer(IPythonRenderer):
 
 def to_html(markdown: str, pages: Collection[str] = (), attachments: Any = None) -> str:
     """`pages` names the notebooks that have a page beside this one, for links to lead to."""
-    return str(MarkdownWithMath(renderer=_Renderer(pages, attachments)).render(markdown))
+    html = str(MarkdownWithMath(renderer=_Renderer(pages, attachments)).render(markdown))
+    # A browser would let a line start with the full stop that follows a formula.
+    return re.sub(
+        r"\(?<math>(?:(?!</math>).)*</math>[.,;:?)]+", r'<span class="whole">\g<0></span>', html
+    )
 
 
 class Heading(NamedTuple):
