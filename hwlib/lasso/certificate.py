@@ -117,7 +117,7 @@ class Prover:
     def settle(self, fits: Fits, row: int, slopes: ndarray) -> bool:
         """Improve a fit and its gap where rounding error hinders them. Say if the fit gained."""
         lam, index, before = fits.lams[row : row + 1], self.working.index, fits.objective[row]
-        settled = self.heavy.newton_step(lam[0], fits.W[row], slopes, index)
+        settled = self.heavy.newton_step(fits, row, slopes, index)
         if settled is None:
             return False
         w, minimum = settled

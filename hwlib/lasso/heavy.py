@@ -12,9 +12,11 @@ import numpy as np
 from numpy import ndarray
 from scipy import linalg
 
+from hwlib.lasso.kernels import Fits
 from hwlib.linear.design import Design
 
 NEGLIGIBLE = 0.01  # rounding error that is under this share of `tol` needs no special care
+LARGE_QR = 1e8  # multiply-adds, which are spent only after stricter descent has failed twice
 MAX_ENTRIES = 2**26  # of the heavy columns, which are held dense
 
 
@@ -40,16 +42,22 @@ class Heavy:
         self._latest: tuple[ndarray, Basis] | None = None
 
     def newton_step(
-        self, lam: float, w: ndarray, slopes: ndarray, index: ndarray
+        self, fits: Fits, row: int, slopes: ndarray, index: ndarray
     ) -> tuple[ndarray, float] | None:
         """New weights and a lower bound on the minimum, if any column at `index` is heavy."""
-        design, thresholds = self.design, lam * self.half_penalty
+        design, w, thresholds = self.design, fits.W[row], fits.lams[row] * self.half_penalty
         r_error = design.rounding * (design.y_size + np.abs(w) @ design.sizes)
         errors = r_error * design.sizes
         active = (w != 0) | (np.abs(slopes) + errors > thresholds)
-        swamped = errors > NEGLIGIBLE * self.tol * thresholds
+        # Shrinking the dual point by a share s adds about s * penalty + s² * rss to the gap.
+        shares, penalty = errors / thresholds, 2 * np.abs(w) @ thresholds
+        swamped = (
+            shares * penalty / fits.objective[row] + shares.clip(0, 1) ** 2 > NEGLIGIBLE * self.tol
+        )
         heavy = index[(active & swamped & design.alive)[index]]
         if not 0 < heavy.size * design.n <= MAX_ENTRIES:
+            return None
+        if heavy.size**2 * design.n > LARGE_QR and fits.failures[row] < 2:
             return None
         heavy, Q, R, spread = self._basis(heavy)
         sizes = design.sizes[heavy]
