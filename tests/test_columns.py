@@ -82,13 +82,15 @@ def test_new_rows_get_the_same_columns(houses, tmp_path):
     frame = pd.read_csv(houses).drop(index=3)
     for rows in (frame, frame.iloc[:, ::-1].rename(columns=str.upper), frame.convert_dtypes()):
         np.testing.assert_array_equal(data.encode(rows), data.X)
-    np.testing.assert_array_equal(np.delete(data.encode(houses), 3, axis=0), data.X)
+    with pytest.warns(UserWarning, match="'Cork' in 'Town'"):  # its row has no price
+        np.testing.assert_array_equal(np.delete(data.encode(houses), 3, axis=0), data.X)
     frame[1:2].drop(columns="Price").to_csv(tmp_path / "one.csv", index=False)
     for row in (frame[1:2], frame.iloc[1], frame.iloc[1].to_dict(), tmp_path / "one.csv"):
         np.testing.assert_array_equal(data.encode(row), data.X[1:2])
 
     row = {"area": 5, "town": "Eton", "garage": True, "heating": None, "tax": 0.1}
-    new = data.encode({**row, "sold": pd.Timestamp("1970-01-01")})
+    with pytest.warns(UserWarning, match="'Eton' in 'Town'; nan in 'Heating'$"):
+        new = data.encode({**row, "sold": pd.Timestamp("1970-01-01")})
     assert new.tolist() == [[5, 0, 0, 0, 0, 1, 0, 0.1, 1970]]
     with pytest.raises(ValueError, match="no column 'Sold'"):
         data.encode(row)
@@ -255,3 +257,58 @@ def test_a_unit_in_every_cell_leaves_numbers(read):
 def test_spellings_of_one_category_agree(read):
     data = read({"kind": ["Café", "cafe\u0301", " CAFÉ.", "Café", "Bar", "bar"]})
     assert data.names == ["kind=Café", "x"] and data.X[:, 0].tolist() == [1, 1, 1, 1, 0, 0]
+
+
+SAMPLED = [41, 7, 230, 18, 96, 5, 152, 64, 3, 77, 120, 29]
+
+
+@pytest.mark.parametrize("name", ["rownames", "Row.names", "row_names", "...1", "Order", "X"])
+def test_a_sample_of_row_numbers_is_left_out(read, name):
+    assert read({name: SAMPLED}).names == ["x"]
+    assert read({"row": SAMPLED, name: SAMPLED}).names == ["x"]
+    assert read({name: SAMPLED}, keep=name).names == [name, "x"]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"X": range(1, 13)},
+        {"x": SAMPLED, "age": 1.5},
+        {"x": range(1, 13), "x2": np.arange(1, 13) ** 2},
+        {"X": SAMPLED, "X^2": np.square(SAMPLED)},
+        {"X": SAMPLED, "Y": SAMPLED[::-1]},
+        {"X": range(5, 65, 5), "age": 1.5},
+        {"age": 1.5, "Order": SAMPLED, "X": SAMPLED},
+    ],
+)
+def test_a_real_x_or_order_stays(given):
+    frame = pd.DataFrame({**given, "out": np.arange(12) / 7})
+    assert datasets.table(frame, "out").names == list(given)
+
+
+def test_a_text_response_gets_advice_that_can_work(houses):
+    with pytest.raises(ValueError, match=r"'Town', must be numbers, or yes and no$"):
+        datasets.table(houses, "town")
+
+
+def test_a_dataframe_gives_the_same_as_its_file(houses):
+    expected, frame = datasets.table(houses, "Price"), pd.read_csv(houses, parse_dates=["Sold"])
+    typed = frame.astype({"Town": "category"}).assign(Garage=frame["Garage"] != "no")
+    for rows in (frame, frame.convert_dtypes(), typed.set_axis([*"aabbcc"])):
+        data = datasets.table(rows, "price")
+        assert data.names == expected.names and not rows.attrs
+        np.testing.assert_array_equal(np.c_[data.X, data.y], np.c_[expected.X, expected.y])
+    with pytest.raises(ValueError, match="two columns are named 'ID'"):
+        datasets.table(frame.rename(columns={"Town": "ID"}), "Price")
+
+
+@pytest.mark.filterwarnings("error")
+def test_new_rows_with_unseen_categories_or_absent_columns(read):
+    data = read({"kind": ["a", "b", "a"], "sold": ["yes", "no", "no"]})
+    assert data.encode({"kind": "A", "sold": True, "x": 0}).tolist() == [[0, 1, 0]]
+    with pytest.warns(UserWarning, match="'c' in 'kind'; 'maybe' in 'sold'$") as caught:
+        data.encode({"kind": ["c", "b", "c"], "sold": ["no", "maybe", "no"], "x": 0})
+    assert [warning.filename for warning in caught] == [__file__]
+    with pytest.raises(ValueError, match=r"no columns 'kind', 'x' in the new rows.*are: 'SOLD'$"):
+        data.encode({"SOLD": "no"})
+    assert data.encode(pd.DataFrame(columns=["kind", "sold", "x"])).shape == (0, 3)

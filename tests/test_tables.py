@@ -100,7 +100,7 @@ def test_a_zip_must_hold_one_table(tmp_path):
         ("a,a,y\n1,2,3\n", "names 'a' twice"),
         ("a,,y\n1,2,3\n", "column 2 has values but no name"),
         (",a,y\n1.5,2,3\n", "column 1 has values but no name"),
-        ("a,b\n1,2\n", "no column 'y'. Its first line names: 'a', 'b'"),
+        ("a,b\n1,2\n", "no column 'y'. Its header names: 'a', 'b'"),
         ("y\n1\n", "no column besides"),
         ("a,y\n", "no rows"),
         ("\n", "is empty"),

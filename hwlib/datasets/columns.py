@@ -1,5 +1,6 @@
 """How each column of a table becomes features: learnt once, and the same for new rows."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass, replace
@@ -17,7 +18,11 @@ _YES_NO = dict.fromkeys(["yes", "y", "true", "t"], 1) | dict.fromkeys(["no", "n"
 _MISSING = {mark.casefold() for mark in MISSING}
 _UNIT = re.compile(f"%|{CURRENCY}")
 _CODE_NAME = r"(?i:(^|[\W_])(id|zip|zipcode|postcode|(zip|postal).?code))$|[a-z](Id|ID)$"
-_COUNTER_NAME = r"(?i)^(index|row|obs|number|unnamed: 0)$|(^|[\W_])(no\.?|nr\.?|#)$"
+_COUNTER_NAME = (
+    r"(?i)^(index|row(.?(names?|num|number|id))?|obs|number|unnamed: 0(\.\d)?|\.\.\.1)$"
+    r"|(^|[\W_])(no\.?|nr\.?|#)$"
+)
+_LEADING_COUNTER_NAME = r"X(\.\d)?|(?i:order)"  # X is R's name for a column that had none
 
 
 class Unreadable(ValueError):
@@ -46,6 +51,13 @@ class Numbers:
         values = self.read(column)
         missing = np.isnan(values)
         return np.array([np.where(missing, self.fill, values), missing][: len(self.names)])
+
+    def unseen(self, column: pd.Series) -> list[Any]:
+        """The answers that are neither yes nor no."""
+        if self.kind != "yes/no":
+            return []
+        codes, cells = distinct(column)
+        return list(cells[codes][np.isnan(self.read(column))].dropna().unique())
 
     def read(self, column: pd.Series) -> np.ndarray:
         """The values, with NaN for missing ones. Any other cell that has no value is an error."""
@@ -77,7 +89,7 @@ class Categories:
 
     name: str
     levels: dict[str, str]
-    n_categories: int
+    seen: frozenset[str]  # the keys of all categories, with an indicator or without
     n_missing: int
 
     @property
@@ -86,15 +98,23 @@ class Categories:
 
     def encode(self, column: pd.Series) -> np.ndarray:
         codes, cells = distinct(column)
-        keys = cells.map(_key)
-        if not self.n_missing:
-            keys = keys.replace("", "none")  # pandas reads the category "None" as missing
-        return pd.Index(self.levels).get_indexer(keys)[codes] == np.c_[: len(self.levels)]
+        places = pd.Index(self.levels).get_indexer(self._keys(cells))
+        return places[codes] == np.c_[: len(self.levels)]
+
+    def unseen(self, column: pd.Series) -> list[Any]:
+        """The cells that are of no category of the table's."""
+        cells = distinct(column)[1].drop_duplicates()
+        return cells[~self._keys(cells).isin(self.seen)].tolist()
+
+    def _keys(self, cells: pd.Series) -> pd.Series:
+        keys = cells.map(_key)  # pandas reads the category "None" as missing
+        return keys if self.n_missing else keys.replace("", "none")
 
     def __str__(self) -> str:
-        cut = f"the commonest {MAX_CATEGORIES} of " if self.n_categories > MAX_CATEGORIES else ""
+        count = len(self.seen - {""})
+        cut = f"the commonest {MAX_CATEGORIES} of " if count > MAX_CATEGORIES else ""
         missing = f", and {self.n_missing:,} missing" if self.n_missing else ""
-        return f"{self.name} ({cut}{self.n_categories:,}{missing})"
+        return f"{self.name} ({cut}{count:,}{missing})"
 
 
 def learn(column: pd.Series, keep: bool, as_categories: bool) -> Numbers | Categories | str:
@@ -126,8 +146,11 @@ def response(column: pd.Series) -> np.ndarray:
     return Numbers(str(column.name), kind).read(column)
 
 
-def counts_rows(column: pd.Series) -> bool:
-    """Whether a column is a running number. A short one, like years or doses, must say so."""
+def counts_rows(column: pd.Series, leading: bool) -> bool:
+    """Whether a column is a running number. A short one, like years or doses, must say so.
+
+    So must a sample of one. Some names say so only in a `leading` column, before any data.
+    """
     cells = column.to_numpy()
     values = pd.to_numeric(cells, errors="coerce").astype(float)  # a footnote may stand below it
     values = values[np.isfinite(values)]
@@ -139,6 +162,8 @@ def counts_rows(column: pd.Series) -> bool:
         return False
     if re.search(_COUNTER_NAME, str(column.name)):
         return True
+    if leading and re.fullmatch(_LEADING_COUNTER_NAME, str(column.name)) and values.min() >= 0:
+        return len(values) >= 10 and math.gcd(*map(int, np.diff(values))) == 1  # not 5, 10, 15
     unbroken = np.ptp(values) == len(values) - 1
     return bool(unbroken and len(values) >= (10 if values.min() in (0, 1) else 200))
 
@@ -158,7 +183,7 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
         return np.arange(len(column)), pd.Series(column.to_numpy(na_value=np.nan))
     codes, values = pd.factorize(column, use_na_sentinel=False)
     cells = [cell.strip() if isinstance(cell, str) else cell for cell in values.tolist()]
-    missing = values.isna() | [str(cell).casefold() in _MISSING for cell in cells]
+    missing = values.isna() | np.array([str(x).casefold() in _MISSING for x in cells], bool)
     return codes, pd.Series(cells, dtype=object).mask(missing, np.nan)
 
 
@@ -218,7 +243,7 @@ def _categories(name: str, cells: pd.Series, codes: np.ndarray) -> Categories:
         for key, cell in chosen["cell"].items()
     }
     n_missing = int(found["rows"].get("", 0))
-    return Categories(name, levels, len(found) - (n_missing > 0), n_missing)
+    return Categories(name, levels, frozenset(found.index), n_missing)
 
 
 def _names_rows(n_categories: int, n_rows: int) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -12,13 +13,15 @@ import pandas as pd
 from scipy import sparse
 
 from hwlib.datasets import columns
-from hwlib.datasets.cells import MISSING
+from hwlib.datasets.cells import MISSING, to_numbers
 from hwlib.datasets.columns import Categories, Numbers, Unreadable
+from hwlib.datasets.layout import missing_header
 from hwlib.datasets.splits import normalize
-from hwlib.datasets.tables import find_column, numbers, read_table
+from hwlib.datasets.tables import find_column, listed, numbers, read_table
 from hwlib.datasets.text import FilePath
 
 MAX_VALUES = 1_000_000_000  # in the X of a table, which is 8 GB
+_STRAY_ADVICE = "Correct or empty such cells, or name their columns in `drop` or `categories`"
 _PROSTATE = ["lcavol", "lweight", "age", "lbph", "svi", "lcp", "gleason", "pgg45"]
 
 
@@ -44,19 +47,27 @@ class Dataset:
     def encode(self, rows: Any) -> np.ndarray:
         """New rows as columns like those of `X`: a file, a DataFrame, or one row as a dict.
 
-        Columns go by name, and others are ignored. An unseen category sets no indicator.
+        Columns go by name, and others are ignored. An unseen category sets no indicator, and warns.
         """
         if not self.codings:
             raise ValueError(f"the {self.source} did not come from a table, so has no encoding")
-        if isinstance(rows, str | os.PathLike):
-            frame = read_table(rows, header=True, missing=MISSING)
-        else:
-            if isinstance(rows, dict | pd.Series):
-                rows = dict(rows)
-                rows = rows if any(map(np.ndim, rows.values())) else [rows]
-            frame = pd.DataFrame(rows).rename(columns=lambda label: str(label).strip())
-            frame.attrs = {"path": "the new rows", "decimal": "."}
-        return _encode(frame, self.codings)
+        if isinstance(rows, dict | pd.Series):
+            rows = dict(rows)
+            rows = rows if any(map(np.ndim, rows.values())) else [rows]
+        frame = _frame(rows, "the new rows")
+        present = [label for label in frame if isinstance(label, str)]
+        lowered = {label.lower() for label in present}
+        if absent := [x.name for x in self.codings if x.name.lower() not in lowered]:
+            raise ValueError(
+                f"no column{'s' * (len(absent) > 1)} {listed(absent)} in {frame.attrs['path']}. "
+                f"The columns there are: {listed(present)}{missing_header(present)}"
+            )
+        X = _encode(frame, self.codings)
+        unseen = {x.name: x.unseen(_column(frame, x.name)) for x in self.codings}
+        if found := [f"{listed(cells, 5)} in {name!r}" for name, cells in unseen.items() if cells]:
+            message = f"Categories that the table did not have set no indicator: {'; '.join(found)}"
+            warnings.warn(message, UserWarning, stacklevel=2)
+        return X
 
     def __repr__(self) -> str:
         kind = "dense" if isinstance(self.X, np.ndarray) else "sparse"
@@ -66,36 +77,43 @@ class Dataset:
 
 
 def table(
-    path: FilePath,
+    path: FilePath | pd.DataFrame,
     target: str,
     drop: Iterable[str] = (),
     keep: Iterable[str] = (),
     categories: Iterable[str] = (),
 ) -> Dataset:
-    """Read a table with a header. `target` names y, and the other columns become X.
+    """Read a file with a header, or a DataFrame. `target` names y, and the other columns become X.
 
     Text becomes indicators, a missing number its column's median, and a date a number of years.
     Rows with no y are left out. So are the columns in `drop` and, unless they are in `keep`, those
     that only identify a row. Those in `categories` become indicators even if they hold numbers.
     """
-    frame = read_table(path, header=True, missing=MISSING)
-    target = find_column(frame, target, path)
+    frame = _frame(path, "the DataFrame")
+    path = frame.attrs["path"]
+    target = find_column(frame, str(target), path)
     drop, keep, categories = (_named(frame, names) for names in (drop, keep, categories))
     if target in drop:
         raise ValueError(f"{target!r} cannot be both the target and dropped")
     inputs = frame.columns.drop(target)
     left_out = _unnamed(frame) | dict.fromkeys(drop, "as asked")
     if len(inputs) - len(left_out) > 1:  # a lone input is wanted, whatever it looks like
-        unasked = (x for x in inputs if x not in left_out and x not in keep + categories)
-        left_out |= {x: "identifies rows" for x in unasked if columns.counts_rows(frame[x])}
+        leading = True
+        for label in frame:
+            unasked = label not in left_out and label not in [target, *keep, *categories]
+            counts = unasked and columns.counts_rows(frame[label], leading)
+            if counts and not _is_variable(frame, label, inputs):
+                left_out[label] = "identifies rows"
+            leading = leading and label in left_out
 
-    faults, n_read = [], len(frame)
+    faults, advice, n_read = [], [], len(frame)
     try:
         y = columns.response(frame[target])
         if np.isnan(y).any():
             frame, y = frame[~np.isnan(y)], y[~np.isnan(y)]
     except Unreadable as fault:
         faults.append(str(fault))
+        advice.append(f"The response, {target!r}, must be numbers, or yes and no")
     if frame.empty:
         raise ValueError(f"{path}: no row has a value of {target!r}")
     codings = []
@@ -104,14 +122,14 @@ def table(
             coding = columns.learn(frame[label], label in keep, label in categories)
         except Unreadable as fault:
             faults.append(str(fault))
+            advice.append(_STRAY_ADVICE)
             continue
         if isinstance(coding, str):
             left_out[label] = coding
         else:
             codings.append(coding)
     if faults:
-        advice = "Correct or empty such cells, or name their columns in `drop` or `categories`"
-        raise ValueError(f"{path}, {'; '.join(faults)}. {advice}")
+        raise ValueError(". ".join([f"{path}, {'; '.join(faults)}", *dict.fromkeys(advice)]))
 
     notes = _notes(codings, left_out)
     if len(y) < n_read:
@@ -122,9 +140,34 @@ def table(
     return Dataset(_encode(frame, codings), y, names, "your table", codings=codings, notes=notes)
 
 
+def _frame(rows: Any, name: str) -> pd.DataFrame:
+    """A file, or what pandas can make a table of, in the form that `read_table` gives."""
+    if isinstance(rows, str | os.PathLike):
+        return read_table(rows, header=True, missing=MISSING)
+    frame = pd.DataFrame(rows)
+    frame = frame.set_axis([str(label).strip() for label in frame], axis=1)
+    if repeated := list(frame.columns[frame.columns.duplicated()]):
+        raise ValueError(f"{name}: two columns are named {repeated[0]!r}")
+    frame.attrs = {"path": name, "decimal": "."}
+    return frame
+
+
+def _column(frame: pd.DataFrame, name: str) -> pd.Series:
+    return frame[name if name in frame else find_column(frame, name, frame.attrs["path"])]
+
+
+def _is_variable(frame: pd.DataFrame, label: str, inputs: pd.Index) -> bool:
+    """Whether a column is the x of coordinates or of a polynomial, however it runs."""
+    if label not in ("x", "X"):
+        return False
+    square = to_numbers(frame[label]) ** 2
+    partner = "Y" if label == "X" else "y"
+    return partner in inputs or any(np.array_equal(to_numbers(frame[x]), square) for x in inputs)
+
+
 def _named(frame: pd.DataFrame, names: Iterable[str]) -> list[str]:
     names = [names] if isinstance(names, str) else names
-    return [find_column(frame, name, frame.attrs["path"]) for name in names]
+    return [find_column(frame, str(name), frame.attrs["path"]) for name in names]
 
 
 def _unnamed(frame: pd.DataFrame) -> dict[Any, str]:
@@ -150,9 +193,8 @@ def _encode(frame: pd.DataFrame, codings: Sequence[Numbers | Categories]) -> np.
         )
     features, start = np.empty((width, len(frame))), 0
     for coding in codings:
-        label = coding.name if coding.name in frame else find_column(frame, coding.name, path)
         try:
-            block = coding.encode(frame[label])
+            block = coding.encode(_column(frame, coding.name))
         except Unreadable as fault:
             raise ValueError(f"{path}, {fault}") from None
         features[start : start + len(block)] = block

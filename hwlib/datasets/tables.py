@@ -71,12 +71,17 @@ def find_column(labels: Iterable[Any], name: str, path: FilePath) -> Any:
     named = [label for label in labels if isinstance(label, str)]
     found = [name] if name in named else [x for x in named if x.lower() == name.strip().lower()]
     if len(found) != 1:
-        shown = ", ".join(map(repr, named[:30])) + ", …" * (len(named) > 30)
+        shown = listed(named)
         source = f"the first sheet of {path}" if str(path).lower().endswith(WORKBOOKS) else path
         raise ValueError(
-            f"{source} has no column {name!r}. Its first line names: {shown}{missing_header(named)}"
+            f"{source} has no column {name!r}. Its header names: {shown}{missing_header(named)}"
         )
     return found[0]
+
+
+def listed(values: Sequence[Any], most: int = 30) -> str:
+    """The first few values, for a message."""
+    return ", ".join(map(repr, values[:most])) + ", …" * (len(values) > most)
 
 
 def numbers(frame: pd.DataFrame, labels: Sequence[Any]) -> np.ndarray:
