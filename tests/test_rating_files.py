@@ -183,6 +183,11 @@ def test_movielens_latest_small(films):
         ("ET", "E.T. the Extra-Terrestrial (1982)"),
         ("spiderman", "Spider-Man (2002)"),
         ("rocky 2", "Rocky II (1979)"),
+        ("rocky 5", "Rocky V (1990)"),
+        ("star wars 5", "Star Wars: Episode V - The Empire Strikes Back (1980)"),
+        ("star wars episode 1", "Star Wars: Episode I - The Phantom Menace (1999)"),
+        ("Oceans 11", "Ocean's Eleven (2001)"),
+        ("irobot", "I, Robot (2004)"),
         ("Aliens", "Aliens (1986)"),
         ("Saw", "Saw (2004)"),
         ("schindlers list", "Schindler's List (1993)"),
@@ -222,3 +227,5 @@ def test_the_most_rated_titles_survive_a_dropped_letter(films):
 def test_without_titles_the_ids_are_searched():
     data = datasets.Ratings.from_columns([1, 2], ["The Beatles", "Björk"])
     assert (data.find("beatles"), data.find("bjork")) == ("The Beatles", "Björk")
+    with pytest.raises(ValueError, match="no titles were loaded"):
+        data.find("Abba")

@@ -96,7 +96,10 @@ class Ratings:
         if len(found := self._catalogue.matches(title)):
             return self.items[found[0]]
         near = " or ".join(map(repr, self.search(title, k=3)))
-        raise ValueError(f"no title matches {title!r}" + f". Did you mean {near}?" * bool(near))
+        fault = f"no title matches {title!r}"
+        if self.titles is None:
+            fault += ": no titles were loaded, only ids. Give `datasets.ratings` a file of `titles`"
+        raise ValueError(fault + f". Did you mean {near}?" * bool(near))
 
     def search(self, title: str, k: int = 5) -> pd.Series:
         """Up to k titles by id, as `find` ranks them. If none fits, those that look most alike."""

@@ -11,6 +11,11 @@ from rapidfuzz.distance import OSA  # counts letters dropped, added, changed or 
 
 _ARTICLES = {"the", "a", "an"}
 _SPELLINGS = {"&": "and", "ii": "2", "iii": "3", "iv": "4", "vi": "6", "vii": "7", "viii": "8"}
+# These are also letters and words, so a title is indexed both with them and with their digits.
+_COUNTING = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen"
+_DIGITS = {word: str(n) for n, word in enumerate(_COUNTING.split("|"), 1)}
+_DIGITS |= {"i": "1", "v": "5", "ix": "9"}
+_NUMBER = re.compile(rf"\b({_COUNTING})\b|(?<= )(i|v|ix)(?= *([-:(]|$))")
 
 # A match counts as its number of ratings, times these. So "Terminator" is the first film, although
 # the sequel has more ratings, but "Pirates" is not a forgotten film of just that name.
@@ -27,9 +32,13 @@ class Catalogue:
         self.by_name: dict[str, list[int]] = defaultdict(list)
         for position, title in enumerate(titles):
             self.texts.append(" ".join(words := _words(title)))
+            names = _names(title)
+            in_digits, n_numbers = _NUMBER.subn(lambda word: _DIGITS[word[0]], title.lower())
+            if n_numbers:
+                words, names = words + _words(in_digits), names | _names(in_digits)
             for word in set(words):
                 self.by_word[word].append(position)
-            for name in _names(title):
+            for name in names:
                 self.by_name[name].append(position)
 
     def matches(self, typed: str) -> np.ndarray:
