@@ -70,6 +70,10 @@ class Attempt:
             return f"{kind}: {error.msg}\n  line {error.lineno}: {(error.text or '').strip()}"
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == self.file]
         if not frames:
+            if isinstance(error, AttributeError) and error.name:
+                form = type(error.obj)
+                if names := [x for x in self.parts if type(self.names.get(x)) is form]:
+                    return f"the check cannot use a {form.__name__} for {' or '.join(names)}"
             return f"the check cannot use an answer of this form ({kind}: {error})"
         lines = dict.fromkeys(f"\n  line {frame.lineno}: {frame.line}" for frame in frames)
         return f"your code raised {kind}: {error}".removesuffix(": ") + "".join(lines)
@@ -103,6 +107,10 @@ class Attempt:
                     if ast.unparse(reference) in ("True", "False"):  # form first, then substance
                         entries[key] = option(key, entries[key])
                 return entries
+            case ast.Assign(value=reference) if not isinstance(reference, ast.List | ast.Tuple):
+                match value:
+                    case [sp.Expr() as root]:  # as sp.solve gives it
+                        value = root
         return self._in_given_symbols(value)
 
     def _sized(self, name: str) -> Any:
