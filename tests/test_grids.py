@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from hwlib import datasets, lasso, ridge
-from hwlib.linear import ConvergenceWarning
+from hwlib.linear import ConvergenceWarning, GridEdgeWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 both = pytest.mark.parametrize("solver", [lasso, ridge])
@@ -73,3 +73,10 @@ def test_folds_warn_once_and_at_the_callers_line(n):
         lasso.cv(X, rng.normal(size=n), [0.01], max_sweeps=1)
     assert [warning.filename for warning in caught] == [__file__] * 2  # the folds, then all rows
     assert "In 10 of 10 folds" in str(caught[0].message)
+
+
+def test_a_useless_feature_is_not_blamed_on_the_grid():
+    x = np.tile([-1.0, 1], 10)
+    y = x * np.repeat([1, -0.5], 10)  # each fold's slope misleads on the other
+    with pytest.warns(GridEdgeWarning, match="No feature beat the mean"):
+        assert not lasso.cv(x[:, None], y, folds=np.repeat([0, 1], 10)).fit.w.any()

@@ -127,3 +127,10 @@ def test_the_path_plot_highlights_the_columns_that_are_asked_for():
     ax = plots.path(ridge.path(X[:, :30], Y, LAMS), highlight=range(20, 30))
     assert {name.get_text() for name in ax.texts} == {f"w[{j}]" for j in range(20, 28)}
     assert len(ax.collections[0].get_segments()) == 20
+
+
+def test_a_result_of_the_other_kind_is_pointed_to_its_plot():
+    with pytest.raises(TypeError, match=r"not a CrossValidation.*plots\.cv"):
+        plots.path(ridge.cv(X[:, :3], Y + X[:, 0]))
+    with pytest.raises(TypeError, match=r"not a Path.*plots\.path"):
+        plots.cv(ridge.path(X[:, :3], Y, LAMS))

@@ -47,12 +47,14 @@ def cross_validate(
 
     best = np.lexsort((-lams, mse))[0]
     lam, lam_1se = float(lams[best]), float(lams[mse <= mse[best] + se[best]].max())
+    fits = refit(np.unique([lam, lam_1se]))
     at_edge = lam == lams.max() or (lam == lams.min() and not levelled_off)
     if at_edge and mse.min() < mse.max():
         edge = "largest" if lam == lams.max() else "smallest"
         message = f"The least error is at the edge of the grid: {lam:.4g} is the {edge} of lams."
+        if not fits[0].w.any():
+            message = f"No feature beat the mean: at the best penalty, {lam:.4g}, w is all 0."
         warn(message, GridEdgeWarning)
-    fits = refit(np.unique([lam, lam_1se]))
     return CrossValidation(lams, mse, se, lam, lam_1se, fits[0], fits[-1])
 
 

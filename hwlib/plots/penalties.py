@@ -27,6 +27,11 @@ def path(
     penalty, are coloured, and the first eight are named. The rest are grey.
     After `standardize=True` the lines are standardized effects, so that units decide nothing.
     """
+    if not isinstance(path, Path):
+        raise TypeError(
+            f"plots.path draws a Path, not a {type(path).__name__}. "
+            "Make one with lasso.path or ridge.path, or draw a cross-validation with plots.cv"
+        )
     n_features = path.w.shape[1]
     if names is None:
         names = path.names or [f"w[{j}]" for j in range(n_features)]
@@ -65,6 +70,11 @@ def path(
 
 def cv(cv: CrossValidation, *, title: str = "", ax: Axes | None = None) -> Axes:
     """Plot the held-out error, ± one standard error, with lines at `lam` and `lam_1se`."""
+    if not isinstance(cv, CrossValidation):
+        raise TypeError(
+            f"plots.cv draws a CrossValidation, not a {type(cv).__name__}. "
+            "Make one with lasso.cv or ridge.cv, or draw a path with plots.path"
+        )
     if ax is None:
         title = title or f"{cv.fit.method}: the held-out error is least at λ = {number(cv.lam)}"
         ax = figure(title, size=(7.0, 4.2))
