@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse
 
 from benchmarks.workloads import chained, power_law, tall_dense
-from hwlib import lasso
+from hwlib import datasets, lasso
 from hwlib.lasso import costs, heavy, kernels
 from hwlib.linear import products
 
@@ -119,3 +119,9 @@ def test_two_threads_share_a_long_path_at_little_extra_work(counts, monkeypatch)
     monkeypatch.setattr("hwlib.lasso.working_set.each_block", lambda f, lanes: [*map(f, lanes)])
     assert path(workload).objective == pytest.approx(alone.objective, rel=1e-6)
     assert counts["calls"] > one["calls"] and counts["by residual"] < 1.3 * one["by residual"]
+
+
+def test_momentum_helps_greedy_sweeps_on_real_phrases(counts):
+    reviews = datasets.hotel_reviews()
+    path((reviews.X[:2500, :1200], reviews.y[:2500], 1e-3))
+    assert counts["by gram"] < 3e8

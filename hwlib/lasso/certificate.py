@@ -26,6 +26,7 @@ from hwlib.runtime import lean_kernel
 RIDGE = 1e-5  # added to the Gram matrix of unit columns, which may be singular, to factor it
 OBJECTIVE_ERROR = 1e-9  # the share of an objective that may be rounding error, if it can be helped
 LEAST_GAIN = 1e-13  # of y'y: a smaller fall in the objective is not worth another round
+AIM = 0.5  # of `tol`, for the corrected gaps
 FIRST_GAIN_GOAL = 1 / 30  # of `tol`; the gaps that follow then adjust it
 
 
@@ -74,7 +75,7 @@ class Prover:
         if self.cholesky is not None:
             corrected, _ = self._bounds(lams, self._correct(lams, W, slopes))
             gap = np.fmin(gap, bounds.objective - corrected.minimum)
-            self.gain_goal *= np.clip(self.tol / 2 / (gap / bounds.objective).max(), 0.03, 3)
+            self.gain_goal *= np.clip(AIM * self.tol / (gap / bounds.objective).max(), 0.03, 3)
         elif self.working.complete and costs.correcting_pays(self.design.A, self.working.to_come):
             self._start_correcting()
         fits.objective[rows], fits.gap[rows] = bounds.objective, gap

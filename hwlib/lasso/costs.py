@@ -21,6 +21,7 @@ PASSES_FOR_EACH_LAM = 1.5  # and for each later one
 VISITED_SHARE = 0.25  # of the features, that a greedy sweep visits for the same progress
 ROUNDS_TO_COME = 3  # of admissions, in which a dense Gram matrix will be cheap to extend
 WORK_FOR_TWO_THREADS = 5e5  # at each penalty
+FIRST_SHARE = 0.6  # of the penalties: the other thread has harder ones, and a worse start
 GROWTH = 6  # later penalties take about this many times the work, as more weights are nonzero
 PROOF_SHARE = 0.7  # of descent's work, that only goes to shrink the plain duality gap
 
@@ -80,6 +81,8 @@ def correcting_pays(A: Matrix, work_to_come: float) -> bool:
     )
 
 
-def threads_for(work_per_lam: float, lam_count: int, by_gram: bool) -> int:
-    """Two threads take alternate penalties. More would each start too far from their answers."""
-    return min(thread_count(), 2) if lam_count > 1 and work_per_lam > WORK_FOR_TWO_THREADS else 1
+def share_among_threads(rows: np.ndarray, work_per_lam: float) -> list[np.ndarray]:
+    """One run of penalties, or two. A third thread would start too far from its answers."""
+    if len(rows) < 2 or work_per_lam < WORK_FOR_TWO_THREADS or thread_count() < 2:
+        return [rows]
+    return np.split(rows, [round(FIRST_SHARE * len(rows))])

@@ -24,6 +24,7 @@ from hwlib.runtime import inner_kernel, lean_kernel
 
 GREEDY = 0.3  # a sweep by Gram matrix skips the updates that gain under this share of the most
 MAX_STRIDE = 2.0  # beyond this many times its last move, the path has usually bent
+MOMENTUM_EVERY = 0.3  # sweeps by Gram matrix: a shorter move says little about the way ahead
 MAX_MOMENTUM = 0.9  # from 1 up, rounding error in the state would grow at every sweep
 ROUNDING = 1e-30  # a gain below this share of the numbers in play is rounding error
 SURVEY_COST = 10  # for each feature, in the units of `costs`
@@ -112,7 +113,8 @@ def descend_by_residual(
         _warm_start(features, iterates, fits, rows, i)
         _extrapolate(features, last_sweep, now, 0.0)
         while not fits.done[row] and work < limits.work:
-            _extrapolate(features, last_sweep, now, _best_momentum(features, last_sweep, now, lam))
+            momentum = _best_momentum(features, last_sweep, now, lam, by_gram=False)
+            _extrapolate(features, last_sweep, now, momentum)
             _sweep(features, now, lam, slopes)
             work += _charge(features, fits, row, k)
             survey = _survey(features, now.w, slopes, lam, gains)
@@ -132,12 +134,13 @@ def descend_by_gram(
     limits: Limits,
     factor: Factor,
 ) -> float:
-    """The same, by greedy sweeps, and a Newton step whenever they have cost as much as one."""
-    now, gains, work = iterates.now, iterates.gains, 0.0
+    """The same with greedy sweeps, and a Newton step whenever they have cost as much as one."""
+    now, last_sweep, gains, work = iterates.now, iterates.last_sweep, iterates.gains, 0.0
     for i, row in enumerate(rows):
         lam = fits.lams[row]
         _warm_start(features, iterates, fits, rows, i)
-        survey = _survey(features, now.w, now.state, lam, gains)
+        _extrapolate(features, last_sweep, now, 0.0)
+        survey, pushed_at = _survey(features, now.w, now.state, lam, gains), fits.sweeps[row]
         while not fits.done[row] and work < limits.work:
             steps = _greedy_sweep(features, now, lam, gains, GREEDY * survey.best_gain)
             work += _charge(features, fits, row, steps)
@@ -145,6 +148,10 @@ def descend_by_gram(
                 work += _newton_step(features, now, lam, factor, limits.work - work)
                 if work < limits.work:  # or it was cut short, and goes on in the next call
                     fits.work[row] = 0.0
+            elif fits.sweeps[row] > pushed_at + MOMENTUM_EVERY:
+                momentum = _best_momentum(features, last_sweep, now, lam, by_gram=True)
+                _extrapolate(features, last_sweep, now, momentum)
+                pushed_at = fits.sweeps[row]
             survey = _survey(features, now.w, now.state, lam, gains)
             fits.done[row] = _is_done(survey, limits, fits.failures[row], fits.sweeps[row])
         _store(features, now.w, fits.W[row])
@@ -183,8 +190,9 @@ def _charge(features: Features, fits: Fits, row: int, steps: int) -> float:
 @inner_kernel
 def _is_done(survey: Survey, limits: Limits, failures: float, sweeps: float) -> bool:
     strictness = 10.0**failures
-    near = survey.gap * strictness <= limits.gap or survey.total_gain * strictness <= limits.gain
-    return near or survey.best_gain == 0 or sweeps >= limits.sweeps
+    if failures < 2 and survey.total_gain * strictness <= limits.gain:
+        return True  # a guess that a corrected proof will hold, which is given up after two tries
+    return survey.gap * strictness <= limits.gap or survey.best_gain == 0 or sweeps >= limits.sweeps
 
 
 @inner_kernel
@@ -297,8 +305,10 @@ def _stride(lams: ndarray, rows: ndarray, i: int) -> float:
 
 
 @inner_kernel
-def _best_momentum(features: Features, earlier: Iterate, now: Iterate, lam: float) -> float:
-    """How many times to repeat the move from `earlier`, by a line search on the residuals."""
+def _best_momentum(
+    features: Features, earlier: Iterate, now: Iterate, lam: float, by_gram: bool
+) -> float:
+    """How many times to repeat the move from `earlier`, by an exact line search."""
     descent = curvature = 0.0
     for j, w in enumerate(now.w):
         if w != 0:
@@ -306,11 +316,16 @@ def _best_momentum(features: Features, earlier: Iterate, now: Iterate, lam: floa
             descent -= threshold * (w - earlier.w[j])
         elif earlier.w[j] != 0:  # a weight that has reached zero takes no part
             _move(features, earlier, j, 0.0)
+    # With d for the move, add r'Z d to the descent. The curvature is |Z d|².
     n = len(now.state) - features.offsets.shape[1]
     for i in range(len(now.state)):
-        change, sign = earlier.state[i] - now.state[i], 1.0 if i < n else -1.0
-        descent += sign * change * now.state[i]
-        curvature += sign * change * change
+        change = earlier.state[i] - now.state[i]
+        if by_gram:
+            d = now.w[i] - earlier.w[i]
+        else:
+            d = change if i < n else -change  # the offset's part is taken off
+        descent += d * now.state[i]
+        curvature += d * change
     return min(descent / curvature, MAX_MOMENTUM) if min(descent, curvature) > 0 else 0.0
 
 

@@ -86,8 +86,8 @@ class WorkingSet:
         last_two = (fits.done[: rows[-1]] & (fits.sweeps[: rows[-1]] > 0)).nonzero()[0][-2:]
         if not last_two.size:
             return [rows]
-        count = costs.threads_for(self.work_per_lam, len(rows), self.gram is not None)
-        return [np.union1d(last_two, rows[lane::count]) for lane in range(count)]
+        shares = costs.share_among_threads(rows, self.work_per_lam)
+        return [np.union1d(last_two, share) for share in shares]
 
     def _allowance_by_residual(
         self, fits: Fits, rows: np.ndarray, pending: int, goal: float
