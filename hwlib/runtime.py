@@ -50,6 +50,11 @@ def inner_kernel(function: Callable[..., Any]) -> Any:
     return register_jitable(**_OPTIONS, **_UNCOUNTED)(function)
 
 
+def inlined_kernel(function: Callable[..., Any]) -> Any:
+    """A helper so short that a call would cost as much as its work."""
+    return register_jitable(forceinline=True, **_OPTIONS, **_UNCOUNTED)(function)
+
+
 class _CompileNotice(event.Listener):
     """Tells a person, once, why a first fit is slow. numba is silent when it finds its cache."""
 

@@ -158,8 +158,10 @@ def _bound(
             inside = max(inside, abs(slopes[i, j]) / scales.half_penalty[j])
         for j in range(slopes.shape[1]):
             slope, half_penalty = abs(slopes[i, j]), scales.half_penalty[j]
-            anywhere = max(anywhere, slope / half_penalty)
-            at_worst = max(at_worst, (slope + slope_error * scales.sizes[j]) / half_penalty)
+            largest = slope + slope_error * scales.sizes[j]
+            if largest > lam * half_penalty:
+                anywhere = max(anywhere, slope / half_penalty)
+                at_worst = max(at_worst, largest / half_penalty)
 
         shrink, ry = lam / at_worst, rss[i] + wg  # as y = r + Z w
         objective = rss[i] + penalty

@@ -20,7 +20,7 @@ import numpy as np
 from numpy import ndarray
 
 from hwlib.linear.kernels import Flat
-from hwlib.runtime import inner_kernel, lean_kernel
+from hwlib.runtime import inlined_kernel, inner_kernel, lean_kernel
 
 GREEDY = 0.3  # a sweep by Gram matrix skips the updates that gain under this share of the most
 MAX_STRIDE = 2.0  # beyond this many times its last move, the path has usually bent
@@ -263,7 +263,7 @@ def _float(bits: int) -> float:
 # Keeping the state
 
 
-@inner_kernel
+@inlined_kernel
 def _slope(features: Features, state: ndarray, j: int) -> float:
     """z_j'r, from a state by residual."""
     (values, starts, rows), offsets = features.matrix, features.offsets
@@ -279,7 +279,7 @@ def _slope(features: Features, state: ndarray, j: int) -> float:
     return total
 
 
-@inner_kernel
+@inlined_kernel
 def _move(features: Features, now: Iterate, j: int, new: float) -> None:
     """Set w_j, and bring the state up to date."""
     (values, starts, rows), offsets, state = features.matrix, features.offsets, now.state
@@ -322,8 +322,10 @@ def _best_momentum(
         change = earlier.state[i] - now.state[i]
         if by_gram:
             d = now.w[i] - earlier.w[i]
-        else:
-            d = change if i < n else -change  # the offset's part is taken off
+        elif i < n:
+            d = change
+        else:  # the offset's part is taken off
+            d = -change
         descent += d * now.state[i]
         curvature += d * change
     return min(descent / curvature, MAX_MOMENTUM) if min(descent, curvature) > 0 else 0.0
