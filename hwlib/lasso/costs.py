@@ -21,7 +21,9 @@ PASSES_FOR_EACH_LAM = 1.5  # and for each later one
 VISITED_SHARE = 0.25  # of the features, that a greedy sweep visits for the same progress
 ROUNDS_TO_COME = 3  # of admissions, in which a dense Gram matrix will be cheap to extend
 WORK_FOR_TWO_THREADS = 5e5  # at each penalty
-FIRST_SHARE = 0.6  # of the penalties: the other thread has harder ones, and a worse start
+FIRST_SHARE = 0.65  # of the penalties: the other thread has harder ones, and a worse start
+LEAST_CORRECTED = 1200  # features; with fewer, Newton steps are the quicker way to a proof
+GRAM_BATCH = 24  # penalties
 GROWTH = 6  # later penalties take about this many times the work, as more weights are nonzero
 PROOF_SHARE = 0.7  # of descent's work, that only goes to shrink the plain duality gap
 
@@ -76,9 +78,20 @@ def correcting_pays(A: Matrix, work_to_come: float) -> bool:
     Without many more rows than features the corrections are too large to be of use.
     """
     n, d = A.shape
-    return (
-        n > 1.25 * d and PROOF_SHARE * GROWTH * work_to_come > BLAS_COST * d**3 / 12 + 300 * SMALL
-    )
+    if d < LEAST_CORRECTED or n < 1.25 * d:
+        return False
+    factoring = BLAS_COST * d**3 / 12  # in single precision
+    return PROOF_SHARE * GROWTH * work_to_come > factoring
+
+
+def batch_size(A: Matrix, pending: int) -> int:
+    """How many penalties to take at once, if every feature is in the Gram matrix.
+
+    Each batch costs a pass over that matrix, and gives the chance to change route.
+    """
+    n, d = A.shape
+    size = max(GRAM_BATCH, min(2**21 // d**2, 2**22 // n))
+    return pending if pending < 1.5 * size else size
 
 
 def share_among_threads(rows: np.ndarray, work_per_lam: float) -> list[np.ndarray]:

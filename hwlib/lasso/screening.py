@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hwlib.lasso import costs
 from hwlib.lasso.certificate import Proof
 from hwlib.lasso.kernels import Fits
 from hwlib.lasso.working_set import WorkingSet
@@ -58,8 +59,7 @@ class Screening:
     def _next_batch(self) -> np.ndarray:
         lams, design, pending = self.fits.lams, self.working.design, (~self.fits.done).nonzero()[0]
         if self.working.complete:
-            # All that a batch costs then is the Python, and a pass over the Gram matrix.
-            return pending[: max(2 * BATCH, min(2**21 // design.d**2, 2**22 // design.n))]
+            return pending[: costs.batch_size(design.A, len(pending))]
         rows = pending[:BATCH]
         least = lams[rows[0]] * (1 if self.crowded else HORIZON)
         return rows[(lams[rows] >= least) | (self.fits.sweeps[rows] > 0)]
