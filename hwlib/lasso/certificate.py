@@ -20,6 +20,7 @@ from hwlib.lasso import costs
 from hwlib.lasso.heavy import NEGLIGIBLE, Heavy, wanted_slopes
 from hwlib.lasso.kernels import Fits
 from hwlib.lasso.working_set import WorkingSet
+from hwlib.linear.design import Design
 from hwlib.linear.products import combine
 from hwlib.runtime import lean_kernel
 
@@ -115,19 +116,32 @@ class Prover:
         steps, _ = linalg.lapack.spotrs(self.cholesky, excess.T)
         return W + steps.T / self.lengths
 
-    def settle(self, fits: Fits, row: int, slopes: ndarray) -> bool:
-        """Improve a fit and its gap where rounding error hinders them. Say if the fit gained."""
+    def settle(self, fits: Fits, row: int, slopes: ndarray) -> None:
+        """Help an unproved fit past rounding error. If it gains nothing, count a failure."""
         lam, index, before = fits.lams[row : row + 1], self.working.index, fits.objective[row]
         settled = self.heavy.newton_step(fits, row, slopes, index)
         if settled is None:
-            return False
+            fits.failures[row] += 1
+            return
         w, minimum = settled
         bounds, _ = self._bounds(lam, w[None, index])
         minimum = max(minimum, bounds.minimum[0], before - fits.gap[row])
         if bounds.objective[0] < before:
             fits.W[row], fits.objective[row] = w, bounds.objective[0]
         fits.gap[row] = max(fits.objective[row] - minimum, 0)
-        return before - fits.objective[row] > self.tol * before + LEAST_GAIN * self.design.yy
+        if not before - fits.objective[row] > self.tol * before + LEAST_GAIN * self.design.yy:
+            fits.failures[row] += 1
+
+
+def gap_at_zero(design: Design, half_penalty: ndarray, lams: ndarray) -> ndarray:
+    """The gaps of w = 0. From lambda_max up they would be 0, but that too has been rounded."""
+    slopes = np.abs(design.Zy) + design.rounding * design.y_size * design.sizes
+    surely_zero = (slopes / half_penalty).max()
+    gap, doubtful = np.zeros(len(lams)), lams < surely_zero
+    gap[doubtful] = (1 - lams[doubtful] / surely_zero) ** 2 * design.yy
+    if design.free.size:  # then y is itself a rounded residual
+        gap += 2 * design.rounding * design.y_size * design.yy**0.5
+    return gap
 
 
 @lean_kernel
@@ -166,5 +180,6 @@ def _bound(
         shrink, ry = lam / at_worst, rss[i] + wg  # as y = r + Z w
         objective = rss[i] + penalty
         out.objective[i], out.missing[i] = objective, anywhere > inside
+        # rss_error counts once in the objective, twice in 2 r'y and once in |r|².
         out.minimum[i] = max(shrink * (2 * ry - shrink * rss[i]) - 4 * rss_error, 0.0)
         out.rounding[i] = (4 * rss_error + (at_worst - anywhere) / lam * penalty) / abs(objective)

@@ -57,7 +57,7 @@ def take_the_rest(A: Matrix, taken: int) -> bool:
 def work_before_gram(A: Matrix, known: int, lams_to_come: int, goal: float) -> float:
     """How much work to do by residual before building the Gram matrix of the columns A.
 
-    None, if the sweeps to come would repay it. Otherwise as much as it costs, which at worst
+    It is 0 if the sweeps to come would repay it. Otherwise as much as it costs, which at worst
     doubles the bill. The matrix already covers the first `known` columns.
     """
     k = A.shape[1]

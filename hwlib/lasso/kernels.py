@@ -1,4 +1,4 @@
-"""The inner loop, compiled: coordinate descent on the working set. Start reading at `descend`.
+"""The inner loop, compiled: coordinate descent on the working set. Start at the two `descend`s.
 
 Half the objective is |r|²/2 + Σ t_j |w_j|, where the threshold t_j is half of feature j's penalty.
 With the slope g_j = z_j'r and a_j = |z_j|², Algorithm 2's update reads
@@ -10,7 +10,7 @@ An iterate carries a `state`, which makes g_j cheap and is linear in w:
 - by residual, it is y - A w followed by M w, and the matrix is A (see `linear.design`);
 - by Gram matrix, it is g itself, and the matrix is Z'Z.
 
-numba's cache misses edits in other files, so all that `descend` calls stays in this one.
+numba's cache misses edits in other files, so all that they call stays in this one.
 """
 
 import math

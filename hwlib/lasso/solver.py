@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hwlib.lasso import costs
-from hwlib.lasso.certificate import Prover
+from hwlib.lasso.certificate import Prover, gap_at_zero
 from hwlib.lasso.kernels import Fits, Limits
 from hwlib.lasso.screening import Screening
 from hwlib.lasso.working_set import WorkingSet
@@ -73,23 +73,19 @@ class Problem:
             proof = prover.certify(fits, rows)
             screening.learn(rows, proof)
             for i in proof.failed.nonzero()[0]:
-                stalled = fits.done[rows[i]] and goal == tol and not proof.missing[i]
-                if stalled and not prover.settle(fits, rows[i], proof.slopes[i]):
-                    fits.failures[rows[i]] += 1
-                fits.done[rows[i]] = _is_final(fits, rows[i], tol, max_sweeps)
+                row = rows[i]
+                if fits.done[row] and goal == tol and not proof.missing[i]:  # descent did its best
+                    prover.settle(fits, row, proof.slopes[i])
+                fits.done[row] = _is_final(fits, row, tol, max_sweeps)
 
     def _zeros(self, lams: np.ndarray) -> Fits:
         """Every fit at w = 0, which is the solution from lambda_max up."""
         design, count = self.design, len(lams)
         objective, gap, sweeps, work, failures = np.zeros((5, count))
-        objective[:], done = design.yy, (lams >= self.lambda_max * (1 - 1e-13)) | (lams == 0)
-        if done[0]:  # but the slopes, and so lambda_max, have been rounded
-            slopes = np.abs(design.Zy) + design.rounding * design.y_size * design.sizes
-            surely_zero = (slopes / self.half_penalty).max()
-            doubtful = lams < surely_zero
-            gap[doubtful] = (1 - lams[doubtful] / surely_zero) ** 2 * design.yy
-            if design.free.size:
-                gap += 2 * design.rounding * design.y_size * design.yy**0.5
+        objective[:] = design.yy
+        done = (lams >= self.lambda_max * (1 - 1e-13)) | (lams == 0)  # 0 is left to ridge
+        if done[0]:
+            gap = gap_at_zero(design, self.half_penalty, lams)
         W = np.zeros((count, design.d))
         return Fits(lams, W, objective, gap, sweeps, work, failures, done)
 

@@ -58,7 +58,9 @@ class WorkingSet:
 
     def descend(self, fits: Fits, rows: np.ndarray, limits: Limits) -> np.ndarray:
         """Work on these fits, for one slice of time. Return the rows that were reached."""
-        lanes, pending = self._lanes(fits, rows), int(np.count_nonzero(~fits.done))
+        shares = costs.share_among_threads(rows, self.work_per_lam)
+        lanes = [_with_warm_start(fits, share) for share in shares]  # the rows for each thread
+        pending = int(np.count_nonzero(~fits.done))
         allowance = self._allowance_by_residual(fits, rows, pending, limits.gap)
         if allowance > 0:
             features, state = self._by_residual()
@@ -80,14 +82,6 @@ class WorkingSet:
         self.work_per_lam = work / len(rows)
         self.to_come = self.work_per_lam * (pending - len(rows))
         return rows
-
-    def _lanes(self, fits: Fits, rows: np.ndarray) -> list[np.ndarray]:
-        """Deal the rows to one thread or two, each with the two finished fits to start from."""
-        last_two = (fits.done[: rows[-1]] & (fits.sweeps[: rows[-1]] > 0)).nonzero()[0][-2:]
-        if not last_two.size:
-            return [rows]
-        shares = costs.share_among_threads(rows, self.work_per_lam)
-        return [np.union1d(last_two, share) for share in shares]
 
     def _allowance_by_residual(
         self, fits: Fits, rows: np.ndarray, pending: int, goal: float
@@ -140,6 +134,13 @@ class WorkingSet:
             damping=DAMPING * design.raw_norms[index],
             step_cost=step_cost,
         )
+
+
+def _with_warm_start(fits: Fits, rows: np.ndarray) -> np.ndarray:
+    """Add the last two solved rows before the first that is new, for it to start from."""
+    first_new = rows[(fits.sweeps[rows] == 0).argmax()]
+    solved = (fits.done[:first_new] & (fits.sweeps[:first_new] > 0)).nonzero()[0]
+    return np.union1d(solved[-2:], rows) if solved.size else rows
 
 
 def _empty_factor(room: int) -> Factor:
