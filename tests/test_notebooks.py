@@ -236,8 +236,7 @@ def test_the_regression_tests_see_a_changed_curve(tmp_path):
 
     nbval = (sys.executable, "-m", "pytest", "-p", "tests.figures", "--nbval-current-env")
     result = hwlib("--nbval", path, cwd=FOLDER.parent, command=nbval, env={"TMPDIR": str(tmp_path)})
-    assert re.findall(r"(Cell \d): A figure differs from the stored one\n", result.stdout) == [
-        "Cell 4",
-        "Cell 5",
-    ]
+    # With CI set, pytest repeats each message in its summary.
+    differing = re.findall(r"(Cell \d): A figure differs from the stored one\n", result.stdout)
+    assert set(differing) == {"Cell 4", "Cell 5"}
     assert "2 failed, 5 passed" in result.stdout
