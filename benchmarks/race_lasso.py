@@ -22,6 +22,7 @@ from benchmarks.peers import RSCRIPT
 from benchmarks.timing import SETTLE
 from benchmarks.workloads import Workload
 from hwlib import lasso
+from hwtools.compiling import compile_solvers
 
 ACCURACY = 1e-6
 MAX_GRAM = 2_500  # columns, past which no route through a Gram matrix has a chance
@@ -60,6 +61,7 @@ Results = dict[str, Result]  # by route
 
 @threadpool_limits.wrap(1)  # the judge's idle threads would spin while an entrant runs
 def race(workloads: dict[str, Callable[[], Workload]], with_cv: set[str]) -> list[dict[str, Any]]:
+    compile_solvers()  # a long race is run only once, which must not include compiling
     entrants = {route: Entrant(route) for route in [*ROUTES, "hwlib", "hwlib estimator"]}
     rows = []
     try:

@@ -1,8 +1,8 @@
 """The proof: an objective, and a lower bound on the minimum that allows for rounding error.
 
 Take any vector θ whose slopes |z_j'θ| are all within their thresholds t_j. Then no objective is
-below 2 θ'y - |θ|². The best such *dual point* is the residual at the minimum. Any other residual
-serves once it is shrunk by its largest violation, and there are three to try:
+below 2 θ'y - |θ|² (the dual, with u = 2θ). The best such *dual point* is the residual at the
+minimum. Any other residual serves once it is shrunk by its largest violation. There are three:
 
 - The fit's own. Its gap falls only as the square root of the fit's true error.
 - That of a corrected fit (`_correct`), whose gap is in proportion to the true error.
@@ -106,8 +106,8 @@ class Prover:
         np.divide(self.working.gram, self.lengths, out=gram)
         gram /= self.lengths[:, None].astype(np.float32)
         gram[np.diag_indices_from(gram)] += RIDGE
-        self.cholesky, _ = linalg.lapack.spotrf(gram.T, overwrite_a=True, clean=False)
-        self.gain_goal = FIRST_GAIN_GOAL * self.tol
+        self.cholesky, failed = linalg.lapack.spotrf(gram.T, overwrite_a=True, clean=False)
+        self.gain_goal = 0.0 if failed else FIRST_GAIN_GOAL * self.tol
 
     def _correct(self, lams: ndarray, W: ndarray, slopes: ndarray) -> ndarray:
         """Move the weights, whatever their signs, so that the slopes are as at the minimum."""
@@ -125,7 +125,7 @@ class Prover:
             return
         w, minimum = settled
         bounds, _ = self._bounds(lam, w[None, index])
-        minimum = max(minimum, bounds.minimum[0], before - fits.gap[row])
+        minimum = np.fmax.reduce([minimum, bounds.minimum[0], before - fits.gap[row]])
         if bounds.objective[0] < before:
             fits.W[row], fits.objective[row] = w, bounds.objective[0]
         fits.gap[row] = max(fits.objective[row] - minimum, 0)
@@ -166,7 +166,7 @@ def _bound(
         slope_error = scales.rounding * (size if by_gram else math.sqrt(rss[i]))
         rss_error = slope_error * size + (scales.rounding * size) ** 2
 
-        # The least lam at which no feature would violate its threshold.
+        # The least lam with no violation: in the working set, anywhere, and allowing for rounding.
         inside = anywhere = at_worst = lam
         for j in index:
             inside = max(inside, abs(slopes[i, j]) / scales.half_penalty[j])

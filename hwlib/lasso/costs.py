@@ -1,4 +1,4 @@
-"""The cost model: which way of doing a job is likely to be quicker. No answer depends on it.
+"""The cost model: which way of doing a job is likely to be quicker. No proof depends on it.
 
 Work is counted as in `linear.products`: one unit is a multiply-add along a dense column, about
 0.15 ns. The constants were measured on the benchmark's workloads, on two AMD EPYC cores.

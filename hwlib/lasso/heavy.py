@@ -101,7 +101,10 @@ class Heavy:
 def _best_stop(
     w: ndarray, step: ndarray, thresholds: ndarray, move: ndarray, r: ndarray
 ) -> ndarray:
-    """The best of w + t step, for t = 1 or where a weight reaches zero. r becomes r - t move."""
+    """The best of w + t step, for t = 1 or where a weight reaches zero.
+
+    In the coordinates of Q, the residual there is r - t move.
+    """
     crossing = np.flatnonzero(w * (w + step) < 0)
     stops = np.append(-w[crossing] / step[crossing], 1.0)[:, None]
     W = w + stops * step

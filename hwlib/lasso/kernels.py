@@ -1,7 +1,7 @@
 """The inner loop, compiled: coordinate descent on the working set. Start at the two `descend`s.
 
 Half the objective is |r|²/2 + Σ t_j |w_j|, where the threshold t_j is half of feature j's penalty.
-With the slope g_j = z_j'r and a_j = |z_j|², Algorithm 2's update reads
+With the slope g_j = z_j'r and a_j = |z_j|², the update of `textbook.algorithm2` reads
 
     w_j ← soft_threshold(g_j + a_j w_j, t_j) / a_j.
 
@@ -70,7 +70,7 @@ class Fits(NamedTuple):
     gap: ndarray
     sweeps: ndarray  # one that skips features counts as a part of one
     work: ndarray  # done since the last Newton step
-    failures: ndarray  # proofs that failed, each of which makes the goals ten times as strict
+    failures: ndarray  # counted by `Prover.settle`; each makes the goals ten times as strict
     done: ndarray
 
 
@@ -78,7 +78,7 @@ class Limits(NamedTuple):
     """When to stop."""
 
     gap: float  # a fit is done at this duality gap, as a share of the objective,
-    gain: float  # or when all the updates together would gain only this share,
+    gain: float  # or when all the updates together would gain only this share (if corrected),
     sweeps: int  # or after this many sweeps
     work: float  # the call returns after this much work, done or not
 
@@ -111,7 +111,7 @@ def descend_by_residual(
     for i, row in enumerate(rows):
         lam = fits.lams[row]
         _warm_start(features, iterates, fits, rows, i)
-        _extrapolate(features, last_sweep, now, 0.0)
+        _extrapolate(features, last_sweep, now, 0.0)  # only a copy: no momentum yet
         while not fits.done[row] and work < limits.work:
             momentum = _best_momentum(features, last_sweep, now, lam, by_gram=False)
             _extrapolate(features, last_sweep, now, momentum)
@@ -139,7 +139,7 @@ def descend_by_gram(
     for i, row in enumerate(rows):
         lam = fits.lams[row]
         _warm_start(features, iterates, fits, rows, i)
-        _extrapolate(features, last_sweep, now, 0.0)
+        _extrapolate(features, last_sweep, now, 0.0)  # only a copy: no momentum yet
         survey, pushed_at = _survey(features, now.w, now.state, lam, gains), fits.sweeps[row]
         while not fits.done[row] and work < limits.work:
             steps = _greedy_sweep(features, now, lam, gains, GREEDY * survey.best_gain)
@@ -308,7 +308,10 @@ def _stride(lams: ndarray, rows: ndarray, i: int) -> float:
 def _best_momentum(
     features: Features, earlier: Iterate, now: Iterate, lam: float, by_gram: bool
 ) -> float:
-    """How many times to repeat the move from `earlier`, by an exact line search."""
+    """How many times to repeat the move from `earlier`, by a line search up to MAX_MOMENTUM.
+
+    Weights that are now zero are made zero in `earlier` too.
+    """
     descent = curvature = 0.0
     for j, w in enumerate(now.w):
         if w != 0:

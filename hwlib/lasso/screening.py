@@ -73,8 +73,9 @@ class Screening:
         violations = np.maximum(self.seen, forecast)
         violations[working.index] = 0
         new = (violations > NEARLY).nonzero()[0]
-        latest = self.fits.W[max(rows[0] - 1, 0) : rows[0] + 1, working.index]
-        room = int(max(FEWEST, 3 * len(violations) ** 0.5, 2 * latest.any(axis=0).sum()))
+        # Growing geometrically keeps the rounds few, and a larger X makes each round dearer.
+        weights = self.fits.W[max(rows[0] - 1, 0) : rows[0] + 1, working.index]
+        room = int(max(FEWEST, 3 * len(violations) ** 0.5, 2 * weights.any(axis=0).sum()))
         self.crowded = bool(np.count_nonzero(violations[new] > 1) > room)
         if len(new) > room:
             new = np.sort(new[np.argpartition(-violations[new], room)[:room]])
@@ -100,7 +101,7 @@ class Screening:
     def _slopes_at(self, lam: float) -> np.ndarray:
         """Slopes are piecewise linear in lam, so go on in a straight line."""
         (lam_a, a), (lam_b, b) = self.earlier, self.latest
-        if lam > lam_b:
+        if lam > lam_b:  # an earlier fit is being tried again, and `seen` has its violations
             return np.zeros_like(b)
         if lam == lam_b or lam_a == lam_b:
             return b

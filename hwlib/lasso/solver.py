@@ -55,7 +55,7 @@ class Problem:
         fields = *design.restore(fits.W), fits.objective, fits.gap, sweeps, converged
         W, w0, objective, gap, sweeps, converged = (field[as_given] for field in fields)
         path = Path("Lasso", lams, W, w0, objective, gap, sweeps, converged, design.data.names)
-        if sweeps.max() >= max_sweeps:
+        if max_sweeps in sweeps[~converged]:
             return warn_unless_converged(path, "Raise max_sweeps or tol.")
         return warn_unless_converged(path, "Rounding error limits the gap: raise lam or tol.")
 

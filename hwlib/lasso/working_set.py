@@ -1,8 +1,8 @@
 """The features that descent works on, and the cheaper of two ways to keep their slopes z'r.
 
-By residual, as in Algorithm 2, a step costs two passes over one column. By Gram matrix it costs
-one pass over a row of Z'Z, whatever the number of rows; every slope is always at hand, and Newton
-steps become possible. But the matrix has to be built first.
+By residual, as in `textbook.algorithm2`, a step costs two passes over one column. By Gram matrix
+it costs one pass over a row of Z'Z, whatever the number of rows; every slope is always at hand, and
+Newton steps become possible. But the matrix has to be built first.
 """
 
 import numpy as np
@@ -99,6 +99,7 @@ class WorkingSet:
         if spent > patience:  # progress is slow, and is not likely to get quicker
             self._keep_gram = True
             return 0.0
+        # Each row may have that much. The extra sweep lets a slow one pass it, and so be noticed.
         return patience * len(rows) - spent + costs.sweep_cost(A)
 
     def _by_residual(self) -> tuple[Features, np.ndarray]:
