@@ -124,7 +124,7 @@ def path(
     penalty_weights = per_feature("penalty_weights", penalty_weights, data.names)
     problem = Problem(data, intercept, standardize, penalty_weights)
     if lams is None and ratio is None:
-        fits = _default_path(problem, penalty_weights, n_lams, tol, max_sweeps)
+        fits = _default_path(problem, n_lams, tol, max_sweeps)
     else:
         fits = problem.solve(_grid(problem, lams, n_lams, ratio), tol, max_sweeps)
     return _with_sd(fits, problem, standardize)
@@ -161,7 +161,7 @@ def cv(
     pilot = None
     if lams is None and ratio is None:
         with holding_warnings([]):
-            pilot = _default_path(whole, penalty_weights, n_lams, tol, max_sweeps)
+            pilot = _default_path(whole, n_lams, tol, max_sweeps)
 
     def errors(lams: np.ndarray) -> Errors:
         def fit_fold(train: Data) -> Path:
@@ -188,17 +188,14 @@ def _grid(problem: Problem, lams: Any, n_lams: int, ratio: Any) -> np.ndarray:
     return (problem.lambda_max or 1.0) * float(ratio) ** steps
 
 
-def _default_path(
-    problem: Problem, penalty_weights: Any, n_lams: int, tol: float, max_sweeps: int
-) -> Path:
+def _default_path(problem: Problem, n_lams: int, tol: float, max_sweeps: int) -> Path:
     """Solve on the usual grid, then on a longer one for as long as signal is held back."""
     design = problem.design
-    p = np.ones(design.d) if penalty_weights is None else np.ravel(penalty_weights).astype(float)
     ratio = usual = 1e-2 if design.d > grids.counted_rows(design) else 1e-3
     for _ in range(MAX_GRIDS):
         with holding_warnings([]) as held:
             path = problem.solve(_grid(problem, None, n_lams, ratio), tol, max_sweeps)
-        end = grids.lasso_end(design, path[-1], p, usual)
+        end = grids.lasso_end(design, path[-1], 2 * problem.half_penalty, usual)
         if end >= path.lams[-1] or n_lams == 1:
             break
         ratio = end / path.lams[0]

@@ -44,10 +44,10 @@ def _condense(data: Data) -> Data:
     if data.total == 0:
         return data
     design = Design(data, intercept=True, standardize=False)
-    gram = np.block([[design.gram(), design.Zy[:, None]], [design.Zy, design.yy]])
+    gram, centring = design.with_y(design.gram())
     varying = np.append(design.alive, design.yy > 0)
-    centring = np.append(design.raw_norms - design.norms, 0)[varying]
-    R = triangle.by_cholesky(gram[np.ix_(varying, varying)], centring) if varying.any() else None
+    gram, centring = gram[np.ix_(varying, varying)], centring[varying]
+    R = triangle.by_cholesky(gram, centring) if varying.any() else None
     if R is None:
         return data
     spread = np.zeros((len(R), design.d + 1))

@@ -159,6 +159,11 @@ class Design(Columns):
         self.alive, self.sizes[self.free] = self.norms > 0, 0
         self.Zy, self.yy = self.correlate(self.y[None])[0], float(self.y @ self.y)
 
+    def with_y(self, gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Z'Z extended by y as a last column, and what centring took off that diagonal."""
+        bordered = np.block([[gram, self.Zy[:, None]], [self.Zy, self.yy]])
+        return bordered, np.append(self.raw_norms - self.norms, 0)
+
     def restore(self, W: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From rows of weights for Z to (w, w0) in the data's own units. Overwrites W."""
         if self.free.size:

@@ -104,8 +104,7 @@ def _by_eigenvectors(design: Design, G: np.ndarray, least_lam: float) -> Spectru
 def _of_triangle(design: Design, G: np.ndarray) -> Spectrum:
     """Tall data have the S and V of their triangle R. y goes along as a last column."""
     kept = np.append(design.alive, True)
-    bordered = np.block([[G, design.Zy[:, None]], [design.Zy, design.yy]])
-    centring = np.append(design.raw_norms - design.norms, 0)
+    bordered, centring = design.with_y(G)
     R, power = triangle.by_cholesky(bordered[np.ix_(kept, kept)], centring[kept]), 2
     if R is None:
         rows_of_Z, height = design.by_rows(), max(4096, 4 * design.d)
