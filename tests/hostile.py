@@ -112,3 +112,12 @@ def centred(X, y, weights=None, intercept=True):
     means, mean = (weights @ A / weights.sum() * int(intercept) for A in (X, y))
     root = np.array([mpmath.sqrt(weight) for weight in weights])
     return (X - means) * root[:, None], (y - mean) * root, means, mean
+
+
+def spectra(n, d, seed):
+    """Smooth curves at d wavelengths, saved to five decimals: every column is nearly every other."""
+    rng = np.random.default_rng(seed)
+    bands = np.cos(np.outer(np.arange(25), np.linspace(0, 3, d)))
+    amounts = rng.normal(size=(n, 25))
+    X = 3 + amounts * 0.5 * 0.6 ** np.arange(25) @ bands
+    return X.round(5), 18 + amounts[:, :12] @ rng.normal(size=12) + rng.normal(0, 0.6, n)

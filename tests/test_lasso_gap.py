@@ -130,3 +130,22 @@ def test_nanoseconds_beside_ordinary_columns_converge_from_any_start(shape, stan
     peer = Lasso(1 / (2 * len(y)), tol=1e-12, max_iter=10**6).fit(Z, v)
     least = ((v - peer.predict(Z)) ** 2).sum() + np.abs(peer.coef_).sum()
     assert [cold.objective, warm.objective] == pytest.approx([least, least], rel=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::hwlib.linear.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("lam", [1e-9, 1e-11, 1e-13])
+def test_wide_spectra_at_a_tiny_penalty_do_not_diverge(seed, lam):
+    X, y = hostile.spectra(30, 45, seed)
+    fit = lasso.fit(X, y, lam)
+    Z, v = X - X.mean(axis=0), y - y.mean()
+    exact_fit = np.linalg.lstsq(Z, v, rcond=1e-10)[0]
+    rival = np.sum((v - Z @ exact_fit) ** 2) + lam * np.abs(exact_fit).sum()
+    assert fit.objective - fit.gap <= rival
+    assert fit.objective < 1e-3 * v @ v and fit.sweeps < 10_000
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tall_spectra_are_proved_all_the_way_to_least_squares(seed):
+    X, y = hostile.spectra(200, 100, seed)
+    assert lasso.path(X, y, ratio=1e-8, standardize=True).converged.all()

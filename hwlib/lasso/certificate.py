@@ -17,7 +17,7 @@ from numpy import ndarray
 from scipy import linalg
 
 from hwlib.lasso import costs
-from hwlib.lasso.heavy import NEGLIGIBLE, Heavy, wanted_slopes
+from hwlib.lasso.heavy import NEGLIGIBLE, Heavy, Point, wanted_slopes
 from hwlib.lasso.kernels import Fits
 from hwlib.lasso.working_set import WorkingSet
 from hwlib.linear.design import Design
@@ -27,6 +27,7 @@ from hwlib.runtime import lean_kernel
 RIDGE = 1e-5  # added to the Gram matrix of unit columns, which may be singular, to factor it
 OBJECTIVE_ERROR = 1e-9  # the share of an objective that may be rounding error, if it can be helped
 LEAST_GAIN = 1e-13  # of y'y: a smaller fall in the objective is not worth another round
+MAX_STEPS = 8  # on the heavy columns, before descent has another turn
 AIM = 0.5  # of `tol`, for the corrected gaps
 FIRST_GAIN_GOAL = 1 / 30  # of `tol`; the gaps that follow then adjust it
 
@@ -57,6 +58,24 @@ class Scales(NamedTuple):
     rounding: float
 
 
+class Best(NamedTuple):
+    """The best weights, and the best lower bound, of all the attempts at one penalty."""
+
+    w: ndarray
+    objective: float
+    minimum: float
+
+    @property
+    def gap(self) -> float:
+        return max(self.objective - self.minimum, 0.0)
+
+    def improved_by(self, fit: Point, minimum: float) -> "Best":
+        minimum = np.fmax(self.minimum, minimum)
+        if fit.objective < self.objective:
+            return Best(fit.w, fit.objective, minimum)
+        return self._replace(minimum=minimum)
+
+
 class Prover:
     """Certifies fits on a working set against every feature."""
 
@@ -65,6 +84,7 @@ class Prover:
         self.design = design = working.design
         self.scales = Scales(working.half_penalty, design.sizes, design.y_size, design.rounding)
         self.heavy = Heavy(design, working.half_penalty, tol)
+        self.best: dict[int, Best] = {}  # for the fits that `settle` has seen
         self.cholesky: ndarray | None = None
         self.gain_goal = 0.0  # at which descent may stop, and a corrected proof succeed
 
@@ -117,19 +137,28 @@ class Prover:
         return W + steps.T / self.lengths
 
     def settle(self, fits: Fits, row: int, slopes: ndarray) -> None:
-        """Help an unproved fit past rounding error. If it gains nothing, count a failure."""
-        lam, index, before = fits.lams[row : row + 1], self.working.index, fits.objective[row]
-        settled = self.heavy.newton_step(fits, row, slopes, index)
-        if settled is None:
-            fits.failures[row] += 1
-            return
-        w, minimum = settled
-        bounds, _ = self._bounds(lam, w[None, index])
-        minimum = np.fmax.reduce([minimum, bounds.minimum[0], before - fits.gap[row]])
-        if bounds.objective[0] < before:
-            fits.W[row], fits.objective[row] = w, bounds.objective[0]
-        fits.gap[row] = max(fits.objective[row] - minimum, 0)
-        if not before - fits.objective[row] > self.tol * before + LEAST_GAIN * self.design.yy:
+        """Help an unproved fit past rounding error. If it gains nothing, count a failure.
+
+        Descent can undo such fine work, so the best that has been seen at this penalty is kept.
+        """
+        lam, index = fits.lams[row], self.working.index
+        fit = Point(fits.W[row].copy(), slopes, fits.objective[row])
+        best = self.best.get(row, Best(np.zeros_like(fit.w), self.design.yy, -math.inf))
+        best = best.improved_by(fit, fit.objective - fits.gap[row])
+        descended, tried = best.objective, set()
+        while len(tried) < MAX_STEPS and best.gap > self.tol * best.objective:
+            heavy = self.heavy.choose(fit, lam, index)
+            face = tuple(heavy), tuple(np.sign(fit.w[heavy]))  # which decides where a step aims
+            if face in tried or not costs.qr_pays(self.design.n, len(heavy), fits.failures[row]):
+                break
+            tried.add(face)
+            step = self.heavy.newton_step(fit, lam, heavy)
+            bounds, _ = self._bounds(np.array([lam]), step.w[None, index])
+            fit = Point(step.w, step.slopes, bounds.objective[0])
+            best = best.improved_by(fit, np.fmax(step.minimum, bounds.minimum[0]))
+        self.best[row] = best
+        fits.W[row], fits.objective[row], fits.gap[row] = best.w, best.objective, best.gap
+        if not descended - best.objective > self.tol * descended + LEAST_GAIN * self.design.yy:
             fits.failures[row] += 1
 
 
@@ -180,6 +209,6 @@ def _bound(
         shrink, ry = lam / at_worst, rss[i] + wg  # as y = r + Z w
         objective = rss[i] + penalty
         out.objective[i], out.missing[i] = objective, anywhere > inside
-        # rss_error counts once in the objective, twice in 2 r'y and once in |r|².
-        out.minimum[i] = max(shrink * (2 * ry - shrink * rss[i]) - 4 * rss_error, 0.0)
+        # rss_error counts twice in 2 r'y, once in |r|², and once more for the objective's sake.
+        out.minimum[i] = max(shrink * (2 * ry - shrink * rss[i]) - 3 * rss_error, 0.0) - rss_error
         out.rounding[i] = (4 * rss_error + (at_worst - anywhere) / lam * penalty) / abs(objective)

@@ -26,6 +26,8 @@ LEAST_CORRECTED = 1200  # features; with fewer, Newton steps are the quicker way
 GRAM_BATCH = 24  # penalties
 GROWTH = 6  # later penalties take about this many times the work, as more weights are nonzero
 PROOF_SHARE = 0.7  # of descent's work, that only goes to shrink the plain duality gap
+LARGE_QR = 1e8  # multiply-adds, which are spent only after stricter descent has failed twice
+MAX_HEAVY = 2**26  # entries of the heavy columns, which are held dense
 
 
 def gram_cost(A: Matrix) -> float:
@@ -82,6 +84,11 @@ def correcting_pays(A: Matrix, work_to_come: float) -> bool:
         return False
     factoring = BLAS_COST * d**3 / 12  # in single precision
     return PROOF_SHARE * GROWTH * work_to_come > factoring
+
+
+def qr_pays(n: int, k: int, failures: float) -> bool:
+    """Whether to take a Newton step by QR on k heavy columns."""
+    return 0 < n * k <= MAX_HEAVY and (n * k * k <= LARGE_QR or failures >= 2)
 
 
 def batch_size(A: Matrix, pending: int) -> int:

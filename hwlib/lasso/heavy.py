@@ -2,7 +2,7 @@
 
 A timestamp at a small penalty is such a *heavy* column. No float64 weight brings its slope within
 the threshold, and no sum could show that it had. A Gram matrix also loses the small difference of
-two such columns. So when descent has done its best, one Newton step is taken on them by QR. It
+two such columns. So when descent has done its best, Newton steps are taken on them by QR. Each
 gives better weights, and a dual point whose heavy slopes are right by construction.
 """
 
@@ -12,12 +12,9 @@ import numpy as np
 from numpy import ndarray
 from scipy import linalg
 
-from hwlib.lasso.kernels import Fits
 from hwlib.linear.design import Design
 
 NEGLIGIBLE = 0.01  # rounding error that is under this share of `tol` needs no special care
-LARGE_QR = 1e8  # multiply-adds, which are spent only after stricter descent has failed twice
-MAX_ENTRIES = 2**26  # of the heavy columns, which are held dense
 
 
 def wanted_slopes(W: ndarray, slopes: ndarray, thresholds: ndarray) -> ndarray:
@@ -34,6 +31,22 @@ class Basis(NamedTuple):
     spread: float  # how many times a rounding error in those columns can show in Q
 
 
+class Point(NamedTuple):
+    """Where a step starts."""
+
+    w: ndarray
+    slopes: ndarray
+    objective: float
+
+
+class Step(NamedTuple):
+    """New weights, with the slopes of a dual point and its lower bound on the minimum."""
+
+    w: ndarray
+    slopes: ndarray
+    minimum: float
+
+
 class Heavy:
     """Takes these steps. Neighbouring penalties often have the same heavy columns, and one QR."""
 
@@ -41,29 +54,24 @@ class Heavy:
         self.design, self.half_penalty, self.tol = design, half_penalty, tol
         self._latest: tuple[ndarray, Basis] | None = None
 
-    def newton_step(
-        self, fits: Fits, row: int, slopes: ndarray, index: ndarray
-    ) -> tuple[ndarray, float] | None:
-        """New weights and a lower bound on the minimum, if any column at `index` is heavy."""
-        design, w, thresholds = self.design, fits.W[row], fits.lams[row] * self.half_penalty
-        r_error = design.rounding * (design.y_size + np.abs(w) @ design.sizes)
-        errors = r_error * design.sizes
-        active = (w != 0) | (np.abs(slopes) + errors > thresholds)
+    def choose(self, fit: Point, lam: float, index: ndarray) -> ndarray:
+        """The heavy columns, of those at `index`, whose weights are nonzero or ought to be."""
+        design, w, thresholds = self.design, fit.w, lam * self.half_penalty
+        errors = design.rounding * fit.objective**0.5 * design.sizes
+        active = (w != 0) | (np.abs(fit.slopes) + errors > thresholds)
         # Shrinking the dual point by a share s adds about s * penalty + s² * rss to the gap.
-        shares, penalty = errors / thresholds, 2 * np.abs(w) @ thresholds
-        swamped = (
-            shares * penalty / fits.objective[row] + shares.clip(0, 1) ** 2 > NEGLIGIBLE * self.tol
-        )
-        heavy = index[(active & swamped & design.alive)[index]]
-        if not 0 < heavy.size * design.n <= MAX_ENTRIES:
-            return None
-        if heavy.size**2 * design.n > LARGE_QR and fits.failures[row] < 2:
-            return None
-        heavy, Q, R, spread = self._basis(heavy)
+        shares, penalty = self._r_error(w) * design.sizes / thresholds, 2 * np.abs(w) @ thresholds
+        swamped = shares * penalty / fit.objective + shares.clip(0, 1) ** 2 > NEGLIGIBLE * self.tol
+        return index[(active & swamped & design.alive)[index]]
+
+    def newton_step(self, fit: Point, lam: float, heavy: ndarray) -> Step:
+        design, w, thresholds = self.design, fit.w, lam * self.half_penalty
+        basis = self._basis(heavy)
+        heavy, Q, R, spread = basis
         sizes = design.sizes[heavy]
 
         # The heavy slopes fix the part of θ along Q. The rest of it is the residual's.
-        wanted = wanted_slopes(w[heavy], slopes[heavy], thresholds[heavy])
+        wanted = wanted_slopes(w[heavy], fit.slopes[heavy], thresholds[heavy])
         along = linalg.solve_triangular(R, wanted / sizes, trans="T", check_finite=False)
         r = design.y - design.predict(w[None])[0]
         move = r @ Q - along
@@ -78,13 +86,29 @@ class Heavy:
         doubt = design.rounding * length * (1 + spread)
         slopes, errors = design.correlate(theta[None])[0], doubt * design.sizes
         slopes[heavy], errors[heavy] = wanted, 0
+        close = (np.abs(slopes) + errors > thresholds).nonzero()[0][: len(heavy)]
+        errors[close] = np.fmin(errors[close], design.rounding * length * self._sway(basis, close))
         shrink = 1 / max(1, ((np.abs(slopes) + errors) / thresholds).max())
-        y_error = r_error + design.rounding * np.abs(step) @ sizes + doubt
+        y_error = self._r_error(w) + design.rounding * np.abs(step) @ sizes + doubt
         theta_y = length * (length - 2 * y_error) + v @ slopes - np.abs(v) @ errors
         minimum = shrink * (2 * theta_y - shrink * length**2)
 
         v[heavy] = _best_stop(w[heavy], step, thresholds[heavy], move, r @ Q)
-        return v, minimum
+        slopes[(v == 0) & (w != 0)] = 0  # so that the next step leaves that weight out
+        return Step(v, slopes, minimum)
+
+    def _r_error(self, w: ndarray) -> float:
+        return self.design.rounding * (self.design.y_size + np.abs(w) @ self.design.sizes)
+
+    def _sway(self, basis: Basis, others: ndarray) -> ndarray:
+        """How many times an error in the heavy slopes can show in these columns' slopes.
+
+        It is their weights in a regression on the heavy columns, which is itself rounded.
+        """
+        design, columns = self.design, self.design.columns(others).dense()
+        weights = linalg.solve_triangular(basis.R, basis.Q.T @ columns, check_finite=False)
+        rounding = design.rounding * basis.spread**2
+        return (np.abs(weights).sum(axis=0) + design.sizes[others]) * (1 + rounding)
 
     def _basis(self, heavy: ndarray) -> Basis:
         """For as many of the heavy columns as are independent."""

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from hwlib.linear.design import EPS
 from hwlib.linear.kernels import Flat
 from hwlib.runtime import inlined_kernel, inner_kernel, lean_kernel
 
@@ -27,6 +28,7 @@ MAX_STRIDE = 2.0  # beyond this many times its last move, the path has usually b
 MOMENTUM_EVERY = 0.3  # sweeps by Gram matrix: a shorter move says little about the way ahead
 MAX_MOMENTUM = 0.9  # from 1 up, rounding error in the state would grow at every sweep
 ROUNDING = 1e-30  # a gain below this share of the numbers in play is rounding error
+DAMPING = 1e-12  # of a column's squared length: well above the Gram matrix's rounding error
 SURVEY_COST = 10  # for each feature, in the units of `costs`
 UPDATE_COST = 1 / 3  # of a step in updating the factor, which mostly stays in cache
 BLOCK = 16  # features that join the Cholesky factor in one pass over it
@@ -39,10 +41,10 @@ class Features(NamedTuple):
     matrix: Flat  # a step in w_j takes column j from the state,
     offsets: ndarray  # and adds row j of this, which is M', to the state's end
     norms: ndarray  # a_j
+    raw_norms: ndarray  # a_j before centring, to which rounding errors are in proportion
     half_penalty: ndarray  # t_j / lam
     Zy: ndarray
     yy: float
-    damping: ndarray  # added to the Gram matrix's diagonal in a Newton step
     step_cost: float  # the work of one update, on average
 
 
@@ -242,11 +244,15 @@ def _survey(features: Features, w: ndarray, slopes: ndarray, lam: float, gains: 
         rss -= w[j] * (features.Zy[j] + g)
         penalty += 2 * threshold * abs(w[j])
         wg += w[j] * g
-        size += a * w[j] ** 2
+        size += features.raw_norms[j] * w[j] ** 2
     rss, shrink, best = max(rss, 0.0), 1 / _float(violation), _float(best_gain)
     gap = (1 - shrink) ** 2 * rss + penalty - 2 * shrink * wg
     objective = rss + penalty
-    return Survey(gap / objective, total_gain / objective, best if best > ROUNDING * size else 0.0)
+    # Weights can grow until the rounding error in Z'Z outweighs the objective. Then it leads them.
+    lost = EPS * (size - 1e3 * features.yy) > objective
+    if lost or best <= ROUNDING * size:
+        best = 0.0
+    return Survey(gap / objective, total_gain / objective, best)
 
 
 @inner_kernel
@@ -443,7 +449,8 @@ def _append(features: Features, factor: Factor, w: ndarray) -> float:
             z[i] = (z[i] - _dot(z, new[i - m], i)) / R[i, i]
         # A column that depends on the others gets a tiny pivot. The step then runs along the
         # dependence, which leaves the residual as it is, until some weight reaches zero.
-        z[last] = math.sqrt(abs(z[last] - _dot(z, z, last)) + features.damping[members[last]])
+        damping = DAMPING * features.raw_norms[members[last]]
+        z[last] = math.sqrt(abs(z[last] - _dot(z, z, last)) + damping)
         for i in range(last + 1):
             R[i, last] = z[i]
     factor.size[0] += count

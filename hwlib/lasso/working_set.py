@@ -13,7 +13,6 @@ from hwlib.linear.design import Columns, Design
 from hwlib.linear.products import flatten
 from hwlib.runtime import each_block
 
-DAMPING = 1e-12  # of a column's squared length: well above the Gram matrix's rounding error
 COPIED_AT_ONCE = 16  # dense columns, which then stay in cache
 
 
@@ -129,10 +128,10 @@ class WorkingSet:
             matrix=flatten(matrix),
             offsets=offsets,
             norms=(design.norms + ~design.alive)[index],  # a column of zeros may have any but 0
+            raw_norms=design.raw_norms[index],
             half_penalty=self.half_penalty[index],
             Zy=design.Zy[index],
             yy=design.yy,
-            damping=DAMPING * design.raw_norms[index],
             step_cost=step_cost,
         )
 
