@@ -11,10 +11,12 @@ from functools import cache
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
+CACHE_LINE = 64  # bytes
 # Sums may be reordered, so that they vectorize. NaN and infinity keep their meaning.
 _FASTMATH = {"reassoc", "contract", "nsz"}
 _OPTIONS: dict[str, Any] = {
@@ -71,6 +73,14 @@ class _CompileNotice(event.Listener):
 
 
 event.register("numba:compile", _CompileNotice())
+
+
+def aligned_zeros(rows: int, width: int, dtype: type) -> np.ndarray:
+    """A matrix that starts on a cache line, so that a vector instruction never straddles two."""
+    size = rows * width * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(rows, width)
 
 
 def thread_count() -> int:

@@ -115,7 +115,7 @@ def centred(X, y, weights=None, intercept=True):
 
 
 def spectra(n, d, seed):
-    """Smooth curves at d wavelengths, saved to five decimals: every column is nearly every other."""
+    """Smooth curves at d wavelengths, saved to five decimals, so all the columns are alike."""
     rng = np.random.default_rng(seed)
     bands = np.cos(np.outer(np.arange(25), np.linspace(0, 3, d)))
     amounts = rng.normal(size=(n, 25))

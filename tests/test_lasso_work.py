@@ -13,7 +13,7 @@ from scipy import sparse
 from benchmarks.workloads import chained, power_law, tall_dense
 from hwlib import datasets, lasso
 from hwlib.lasso import costs, heavy, kernels
-from hwlib.linear import products
+from hwlib.linear import gram, products
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def counts(monkeypatch):
     spy(kernels, "descend_by_residual", lambda work, *_: {"by residual": work, "calls": 1})
     spy(heavy.Heavy, "_basis", lambda *_: {"heavy": 1})
     spy(products, "correlate", lambda *_: {"passes": 1})
-    spy(products, "gram", lambda _, A, M, first, out: {"in gram": A.shape[1] - first})
+    spy(gram, "extend", lambda _, A, M, first, out: {"in gram": A.shape[1] - first})
     monkeypatch.setattr(costs, "thread_count", lambda: 1)
     return counts
 
@@ -62,7 +62,7 @@ def test_a_straight_stretch_of_the_path_needs_no_descent(counts):
 
 def test_momentum_halves_the_sweeps_by_residual(counts):
     path(power_law(2000, 5000, 80_000, 3e-2))
-    assert 0 < counts["by residual"] < 3e8
+    assert 0 < counts["by residual"] < 1.95e8
 
 
 def test_newton_steps_tame_correlated_columns(counts):
@@ -82,7 +82,7 @@ def test_a_wide_path_verifies_in_batches_and_builds_a_small_gram_matrix(counts):
 
 def test_a_cold_fit_only_ranks_the_features_until_they_are_all_in(counts):
     cold_fit(power_law(3000, 8000, 120_000, 2e-2))
-    assert counts["by residual"] + counts["by gram"] < 1.4e7 and counts["passes"] <= 5
+    assert counts["by residual"] + counts["by gram"] < 9e6 and counts["passes"] <= 5
 
 
 def test_one_fit_with_few_weights_builds_no_whole_gram_matrix(counts):
@@ -125,3 +125,9 @@ def test_momentum_helps_greedy_sweeps_on_real_phrases(counts):
     reviews = datasets.hotel_reviews()
     path((reviews.X[:2500, :1200], reviews.y[:2500], 1e-3))
     assert counts["by gram"] < 3e8
+
+
+def test_a_fit_by_residual_gives_up_as_soon_as_its_pace_shows_that_it_should(counts):
+    reviews = datasets.hotel_reviews()
+    cold_fit((reviews.X, reviews.y, None))
+    assert counts["by residual"] < 2.3e7 and counts["by gram"] > 0

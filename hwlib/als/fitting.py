@@ -10,7 +10,7 @@ from hwlib.als.inputs import Labelled
 from hwlib.als.model import Model
 from hwlib.als.rows import LINE, width_of
 from hwlib.als.settings import MAX_CONFIDENCE, Settings, evidence
-from hwlib.runtime import each_block, one_blas_thread, progress
+from hwlib.runtime import aligned_zeros, each_block, one_blas_thread, progress
 
 # Over-relaxation: each step goes this many times the way to its own minimum, ahead of the other
 # side's reply. Anything below 2 still lowers a parabola, so the loss never rises.
@@ -61,7 +61,7 @@ class _Side:
         self.indptr, self.extra = rated.indptr.astype(np.int64), rated.data
         self.indices = rated.indices.astype(np.int32, copy=False)
         width = -(-f // LINE) * LINE  # the spare columns stay zero
-        self.Z, self.spare = _aligned(rated.shape[0], width), _aligned(rated.shape[0], width)
+        self.Z, self.spare = (aligned_zeros(rated.shape[0], width, np.float32) for _ in range(2))
         self.T = np.eye(width)
         cost = self.indptr + 16 * np.arange(len(self.indptr))  # a row is worth some 16 ratings
         count = min(2 ** int(cost[-1] // 2**15).bit_length(), 64)  # a power of 2 shares out evenly
@@ -94,13 +94,6 @@ class _Side:
     def factors(self, count: int) -> np.ndarray:
         Z = self.scaled(1.0)[:, :count]
         return Z if Z.shape[1] == count else np.pad(Z, [(0, 0), (0, count - Z.shape[1])])
-
-
-def _aligned(rows: int, width: int) -> np.ndarray:
-    """A matrix of zeros whose rows each fill whole cache lines."""
-    memory = np.zeros(rows * width + LINE, np.float32)
-    start = -memory.ctypes.data % (4 * LINE) // 4
-    return memory[start : start - LINE].reshape(rows, width)
 
 
 def _start(users: _Side, items: _Side, f: int, rng: np.random.Generator) -> np.ndarray:

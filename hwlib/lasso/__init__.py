@@ -15,7 +15,6 @@ To see how it is solved, start with the loop in `solver`. It calls on `screening
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -65,8 +64,7 @@ def lambda_max(
     sample_weight: Any = None,
 ) -> float:
     """The smallest penalty at which every penalized weight is 0: by default, 2 |X'(y - ȳ)|∞."""
-    data = Data.checked(X, y, sample_weight)
-    penalty_weights = per_feature("penalty_weights", penalty_weights, data.names)
+    data = Data.checked(X, y, sample_weight, narrow=True)
     return Problem(data, intercept, standardize, penalty_weights).lambda_max
 
 
@@ -88,8 +86,7 @@ def fit(
 
     A starting `w0` makes no difference, since the best offset for any `w` is known exactly.
     """
-    data = Data.checked(X, y, sample_weight)
-    penalty_weights = per_feature("penalty_weights", penalty_weights, data.names)
+    data = Data.checked(X, y, sample_weight, narrow=True)
     problem = Problem(data, intercept, standardize, penalty_weights)
     start = (
         None if w is None else check_vector("w", per_feature("w", w, data.names), problem.design.d)
@@ -97,7 +94,7 @@ def fit(
     if w0 is not None:
         check_vector("w0", [w0], 1)
     lams = np.array([check_number("lam", lam)])
-    return _with_sd(problem.solve(lams, tol, max_sweeps, start), problem, standardize)[0]
+    return problem.solve(lams, tol, max_sweeps, start)[0]
 
 
 @_own_threads
@@ -121,13 +118,10 @@ def path(
     features that matter would still be held back there, as in columns of mixed units.
     """
     data = Data.checked(X, y, sample_weight)
-    penalty_weights = per_feature("penalty_weights", penalty_weights, data.names)
     problem = Problem(data, intercept, standardize, penalty_weights)
     if lams is None and ratio is None:
-        fits = _default_path(problem, n_lams, tol, max_sweeps)
-    else:
-        fits = problem.solve(_grid(problem, lams, n_lams, ratio), tol, max_sweeps)
-    return _with_sd(fits, problem, standardize)
+        return _default_path(problem, n_lams, tol, max_sweeps)
+    return problem.solve(_grid(problem, lams, n_lams, ratio), tol, max_sweeps)
 
 
 @_own_threads
@@ -155,7 +149,6 @@ def cv(
     """
     check_row_order(X=X, y=y, folds=folds)
     data = Data.checked(X, y, sample_weight)
-    penalty_weights = per_feature("penalty_weights", penalty_weights, data.names)
     whole = Problem(data, intercept, standardize, penalty_weights)
     splits = check_folds(data, folds, seed)
     pilot = None
@@ -172,7 +165,7 @@ def cv(
 
     def refit(lams: np.ndarray) -> Path:
         start = None if pilot is None else pilot.w[np.abs(pilot.lams - lams.max()).argmin()]
-        return _with_sd(whole.solve(lams, tol, max_sweeps, start), whole, standardize)
+        return whole.solve(lams, tol, max_sweeps, start)
 
     grid = _grid(whole, lams, n_lams, ratio) if pilot is None else pilot.lams
     return cross_validate(grid, errors, refit, extend=pilot is not None)
@@ -202,7 +195,3 @@ def _default_path(problem: Problem, n_lams: int, tol: float, max_sweeps: int) ->
     for message, category in held:
         warn(message, category)
     return path
-
-
-def _with_sd(path: Path, problem: Problem, standardize: bool) -> Path:
-    return replace(path, sd=1 / problem.design.scale) if standardize else path

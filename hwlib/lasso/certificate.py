@@ -27,7 +27,7 @@ from hwlib.runtime import lean_kernel
 RIDGE = 1e-5  # added to the Gram matrix of unit columns, which may be singular, to factor it
 OBJECTIVE_ERROR = 1e-9  # the share of an objective that may be rounding error, if it can be helped
 LEAST_GAIN = 1e-13  # of y'y: a smaller fall in the objective is not worth another round
-MAX_STEPS = 8  # on the heavy columns, before descent has another turn
+MAX_STEPS = 16  # on the heavy columns, before descent has another turn
 AIM = 0.5  # of `tol`, for the corrected gaps
 FIRST_GAIN_GOAL = 1 / 30  # of `tol`; the gaps that follow then adjust it
 
@@ -90,7 +90,7 @@ class Prover:
 
     def certify(self, fits: Fits, rows: ndarray) -> Proof:
         """Fill in these fits' objectives and gaps, in one pass over X or the Gram matrix."""
-        lams, W = fits.lams[rows], fits.W[rows[:, None], self.working.index]
+        lams, W = fits.lams[rows], self.working.weights(fits, rows)
         bounds, slopes = self._bounds(lams, W)
         gap = bounds.objective - bounds.minimum
         if self.cholesky is not None:
@@ -123,17 +123,19 @@ class Prover:
         assert self.working.gram is not None
         self.lengths = np.sqrt(self.design.raw_norms + ~self.design.alive)
         gram = np.empty((self.design.d, self.design.d), np.float32)
-        np.divide(self.working.gram, self.lengths, out=gram)
-        gram /= self.lengths[:, None].astype(np.float32)
+        np.multiply(self.working.gram, 1 / self.lengths, out=gram)
+        gram *= (1 / self.lengths[:, None]).astype(np.float32)
         gram[np.diag_indices_from(gram)] += RIDGE
-        self.cholesky, failed = linalg.lapack.spotrf(gram.T, overwrite_a=True, clean=False)
+        self.cholesky, failed = linalg.lapack.spotrf(
+            gram.T, lower=True, overwrite_a=True, clean=False
+        )
         self.gain_goal = 0.0 if failed else FIRST_GAIN_GOAL * self.tol
 
     def _correct(self, lams: ndarray, W: ndarray, slopes: ndarray) -> ndarray:
         """Move the weights, whatever their signs, so that the slopes are as at the minimum."""
         thresholds = lams[:, None] * self.scales.half_penalty
         excess = (slopes - wanted_slopes(W, slopes, thresholds)) / self.lengths
-        steps, _ = linalg.lapack.spotrs(self.cholesky, excess.T)
+        steps, _ = linalg.lapack.spotrs(self.cholesky, excess.T, lower=True)
         return W + steps.T / self.lengths
 
     def settle(self, fits: Fits, row: int, slopes: ndarray) -> None:
@@ -145,7 +147,8 @@ class Prover:
         fit = Point(fits.W[row].copy(), slopes, fits.objective[row])
         best = self.best.get(row, Best(np.zeros_like(fit.w), self.design.yy, -math.inf))
         best = best.improved_by(fit, fit.objective - fits.gap[row])
-        descended, tried = best.objective, set()
+        descended = best.objective
+        tried: set[tuple] = set()
         while len(tried) < MAX_STEPS and best.gap > self.tol * best.objective:
             heavy = self.heavy.choose(fit, lam, index)
             face = tuple(heavy), tuple(np.sign(fit.w[heavy]))  # which decides where a step aims

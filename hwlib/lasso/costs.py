@@ -16,6 +16,7 @@ MAX_GRAM = 8192  # features: 512 MB for their Gram matrix
 SMALL = 1e5  # work that takes less time than the Python around it
 SLICE = 1e9  # of work between returns to Python, where Ctrl-C is noticed
 TRANSPOSE_PASSES = 10  # storing a sparse matrix by rows costs this many passes over it
+SPARSE_SWEEP = 1.2  # passes: a move finds its column and its part of the residual in cache
 PASSES_FOR_A_FIT = 10  # over X, that a working set needs for its first penalty,
 PASSES_FOR_EACH_LAM = 1.5  # and for each later one
 VISITED_SHARE = 0.25  # of the features, that a greedy sweep visits for the same progress
@@ -40,7 +41,7 @@ def gram_cost(A: Matrix) -> float:
 
 def sweep_cost(A: Matrix) -> float:
     """By residual: one pass for the slopes, and one to move."""
-    return 2 * pass_cost(A)
+    return (2 if isinstance(A, np.ndarray) else SPARSE_SWEEP) * pass_cost(A)
 
 
 def take_all_features(A: Matrix, count: int) -> bool:
@@ -57,10 +58,10 @@ def take_the_rest(A: Matrix, taken: int) -> bool:
 
 
 def work_before_gram(A: Matrix, known: int, lams_to_come: int, goal: float) -> float:
-    """How much work to do by residual before building the Gram matrix of the columns A.
+    """How much work a fit may need by residual before the Gram matrix of the columns A is better.
 
-    It is 0 if the sweeps to come would repay it. Otherwise as much as it costs, which at worst
-    doubles the bill. The matrix already covers the first `known` columns.
+    It is 0 if even quick fits would repay the matrix, and otherwise what that costs. The matrix
+    already covers the first `known` columns.
     """
     k = A.shape[1]
     if k > MAX_GRAM:

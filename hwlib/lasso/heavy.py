@@ -94,7 +94,8 @@ class Heavy:
         minimum = shrink * (2 * theta_y - shrink * length**2)
 
         v[heavy] = _best_stop(w[heavy], step, thresholds[heavy], move, r @ Q)
-        slopes[(v == 0) & (w != 0)] = 0  # so that the next step leaves that weight out
+        # A weight that is held at zero, against the step, is to be left out of the next.
+        slopes[heavy[(v[heavy] == 0) & (step * wanted < 0)]] = 0
         return Step(v, slopes, minimum)
 
     def _r_error(self, w: ndarray) -> float:
@@ -125,12 +126,12 @@ class Heavy:
 def _best_stop(
     w: ndarray, step: ndarray, thresholds: ndarray, move: ndarray, r: ndarray
 ) -> ndarray:
-    """The best of w + t step, for t = 1 or where a weight reaches zero.
+    """The best of w + t step, for t = 1, t = 0, or where a weight reaches zero.
 
     In the coordinates of Q, the residual there is r - t move.
     """
     crossing = np.flatnonzero(w * (w + step) < 0)
-    stops = np.append(-w[crossing] / step[crossing], 1.0)[:, None]
+    stops = np.append(-w[crossing] / step[crossing], [1.0, 0.0])[:, None]
     W = w + stops * step
     W[np.arange(len(crossing)), crossing] = 0
     return W[np.argmin(((r - stops * move) ** 2).sum(axis=1) + 2 * np.abs(W) @ thresholds)]

@@ -27,6 +27,7 @@ GREEDY = 0.3  # a sweep by Gram matrix skips the updates that gain under this sh
 MAX_STRIDE = 2.0  # beyond this many times its last move, the path has usually bent
 MOMENTUM_EVERY = 0.3  # sweeps by Gram matrix: a shorter move says little about the way ahead
 MAX_MOMENTUM = 0.9  # from 1 up, rounding error in the state would grow at every sweep
+OVERRUN = 0.3  # of the work so far, added to a forecast in case that is always too hopeful
 ROUNDING = 1e-30  # a gain below this share of the numbers in play is rounding error
 DAMPING = 1e-12  # of a column's squared length: well above the Gram matrix's rounding error
 SURVEY_COST = 10  # for each feature, in the units of `costs`
@@ -38,8 +39,9 @@ class Features(NamedTuple):
     """The Lasso on the working set."""
 
     places: ndarray  # of these features among all
-    matrix: Flat  # a step in w_j takes column j from the state,
+    matrix: Flat  # a step in w_j takes column j from the state (if sparse, `columns[j]`),
     offsets: ndarray  # and adds row j of this, which is M', to the state's end
+    columns: ndarray
     norms: ndarray  # a_j
     raw_norms: ndarray  # a_j before centring, to which rounding errors are in proportion
     half_penalty: ndarray  # t_j / lam
@@ -82,7 +84,8 @@ class Limits(NamedTuple):
     gap: float  # a fit is done at this duality gap, as a share of the objective,
     gain: float  # or when all the updates together would gain only this share (if corrected),
     sweeps: int  # or after this many sweeps
-    work: float  # the call returns after this much work, done or not
+    work: float  # the call returns after this much work, done or not,
+    patience: float = math.inf  # or if a fit by residual looks set to need this much more
 
 
 class Factor(NamedTuple):
@@ -111,18 +114,22 @@ def descend_by_residual(
     now, last_sweep, k, work = iterates.now, iterates.last_sweep, len(features.places), 0.0
     slopes, gains = iterates.slopes, iterates.gains
     for i, row in enumerate(rows):
-        lam = fits.lams[row]
+        lam, sweeps, early_gain, forecast = fits.lams[row], 0, 0.0, 0.0
         _warm_start(features, iterates, fits, rows, i)
         _extrapolate(features, last_sweep, now, 0.0)  # only a copy: no momentum yet
-        while not fits.done[row] and work < limits.work:
+        while not fits.done[row] and work < limits.work and forecast <= limits.patience:
             momentum = _best_momentum(features, last_sweep, now, lam, by_gram=False)
             _extrapolate(features, last_sweep, now, momentum)
             _sweep(features, now, lam, slopes)
-            work += _charge(features, fits, row, k)
+            work, sweeps = work + _charge(features, fits, row, k), sweeps + 1
             survey = _survey(features, now.w, slopes, lam, gains)
             fits.done[row] = _is_done(survey, limits, fits.failures[row], fits.sweeps[row])
+            if sweeps == 2:  # the first says more about the start than about the pace
+                early_gain = survey.total_gain
+            to_go = _sweeps_to_go(survey, early_gain, sweeps - 2, limits.gap)
+            forecast = to_go * k * features.step_cost + OVERRUN * fits.work[row]
         _store(features, now.w, fits.W[row])
-        if work >= limits.work:
+        if not fits.done[row]:
             break
     return work
 
@@ -195,6 +202,15 @@ def _is_done(survey: Survey, limits: Limits, failures: float, sweeps: float) -> 
     if failures < 2 and survey.total_gain * strictness <= limits.gain:
         return True  # a guess that a corrected proof will hold, which is given up after two tries
     return survey.gap * strictness <= limits.gap or survey.best_gain == 0 or sweeps >= limits.sweeps
+
+
+@inner_kernel
+def _sweeps_to_go(survey: Survey, early_gain: float, since: int, goal: float) -> float:
+    """At the pace of the last `since` sweeps. The gap falls as the square root of the gain."""
+    if since < 2:
+        return 0.0
+    pace = math.log(early_gain / survey.total_gain) / (2 * since)
+    return math.log(survey.gap / goal) / pace if pace > 0 else math.inf
 
 
 @inner_kernel
@@ -273,11 +289,13 @@ def _float(bits: int) -> float:
 def _slope(features: Features, state: ndarray, j: int) -> float:
     """z_j'r, from a state by residual."""
     (values, starts, rows), offsets = features.matrix, features.offsets
-    n, start, total = len(state) - offsets.shape[1], starts[j], 0.0
+    n, total = len(state) - offsets.shape[1], 0.0
     if len(rows) == len(values):
-        for i in range(start, starts[j + 1]):
+        column = features.columns[j]
+        for i in range(starts[column], starts[column + 1]):
             total += values[i] * state[rows[i]]
     else:
+        start = starts[j]
         for i in range(np.uint64(n)):
             total += values[start + i] * state[i]
     for q in range(offsets.shape[1]):
@@ -289,12 +307,14 @@ def _slope(features: Features, state: ndarray, j: int) -> float:
 def _move(features: Features, now: Iterate, j: int, new: float) -> None:
     """Set w_j, and bring the state up to date."""
     (values, starts, rows), offsets, state = features.matrix, features.offsets, now.state
-    n, start, step = len(state) - offsets.shape[1], starts[j], new - now.w[j]
+    n, step = len(state) - offsets.shape[1], new - now.w[j]
     now.w[j] = new
     if len(rows) == len(values):
-        for i in range(start, starts[j + 1]):
+        column = features.columns[j]
+        for i in range(starts[column], starts[column + 1]):
             state[rows[i]] -= step * values[i]
     else:
+        start = starts[j]
         for i in range(np.uint64(n)):
             state[i] -= step * values[start + i]
     for q in range(offsets.shape[1]):
@@ -479,13 +499,25 @@ def _drop(factor: Factor, gone: int) -> float:
 
 @inner_kernel
 def _solve_lower(R: ndarray, Z: ndarray, m: int) -> None:
-    """Overwrite each row z of Z with the solution of R'x = z, in the first m places."""
-    for i in range(m):
+    """Overwrite each row z of Z with the solution of R'x = z, in the first m places.
+
+    Four unknowns are found at a time, and taken from the rest of z together.
+    """
+    for i in range(0, m - 3, 4):
+        A, B, C, D = R[i], R[i + 1], R[i + 2], R[i + 3]
+        for q in range(len(Z)):
+            z = Z[q]
+            z[i] = a = z[i] / A[i]
+            z[i + 1] = b = (z[i + 1] - a * A[i + 1]) / B[i + 1]
+            z[i + 2] = c = (z[i + 2] - a * A[i + 2] - b * B[i + 2]) / C[i + 2]
+            z[i + 3] = d = (z[i + 3] - a * A[i + 3] - b * B[i + 3] - c * C[i + 3]) / D[i + 3]
+            for j in range(np.uint64(i + 4), np.uint64(m)):
+                z[j] -= a * A[j] + b * B[j] + c * C[j] + d * D[j]
+    for i in range(m - m % 4, m):
         for q in range(len(Z)):
             Z[q, i] /= R[i, i]
-            x, rest, row = Z[q, i], Z[q, i + 1 : m], R[i, i + 1 :]
-            for j in range(len(rest)):
-                rest[j] -= x * row[j]
+            for j in range(i + 1, m):
+                Z[q, j] -= Z[q, i] * R[i, j]
 
 
 @inner_kernel

@@ -12,6 +12,7 @@ from hwlib.lasso.working_set import WorkingSet
 from hwlib.linear.data import Data
 from hwlib.linear.design import Design
 from hwlib.linear.inputs import check_count, check_number, check_vector
+from hwlib.linear.labels import per_feature
 from hwlib.linear.results import Path, warn_unless_converged
 from hwlib.ridge.solvers import solve as solve_ridge
 
@@ -21,18 +22,23 @@ MAX_FAILURES = 4  # times that descent may finish a fit and its proof still fail
 
 
 class Problem:
-    """The Lasso on one data set, ready to be solved at any penalties."""
+    """The Lasso on one data set, ready to be solved at any penalties.
+
+    To standardize a column is to multiply its penalty by its deviation, so X stays as it is.
+    """
 
     def __init__(
         self, data: Data, intercept: bool, standardize: bool, penalty_weights: Any
     ) -> None:
-        d = data.X.shape[1]
-        free, self.half_penalty = None, np.full(d, 0.5)
+        self.design = design = Design(data, intercept)
+        self.sd = design.deviations() if standardize else None
+        self.half_penalty = np.full(design.d, 0.5) if self.sd is None else self.sd / 2
         if penalty_weights is not None:
-            weights = check_vector("penalty_weights", penalty_weights, d, nonnegative=True)
-            free = weights == 0  # these columns are all zero in Z, so any threshold will do
-            self.half_penalty[~free] = weights[~free] / 2
-        self.design = Design(data, intercept, standardize, free)
+            weights = per_feature("penalty_weights", penalty_weights, data.names)
+            weights = check_vector("penalty_weights", weights, design.d, nonnegative=True)
+            free = weights == 0
+            design.project_out(free)  # they are then all zero in Z, so any threshold will do
+            self.half_penalty[~free] *= weights[~free]
         self.lambda_max = float((np.abs(self.design.Zy) / self.half_penalty).max())
 
     def solve(
@@ -54,7 +60,8 @@ class Problem:
         sweeps = np.minimum(np.ceil(fits.sweeps), max_sweeps).astype(int)
         fields = *design.restore(fits.W), fits.objective, fits.gap, sweeps, converged
         W, w0, objective, gap, sweeps, converged = (field[as_given] for field in fields)
-        path = Path("Lasso", lams, W, w0, objective, gap, sweeps, converged, design.data.names)
+        names = design.data.names
+        path = Path("Lasso", lams, W, w0, objective, gap, sweeps, converged, names, self.sd)
         if max_sweeps in sweeps[~converged]:
             return warn_unless_converged(path, "Raise max_sweeps or tol.")
         return warn_unless_converged(path, "Rounding error limits the gap: raise lam or tol.")
@@ -63,7 +70,7 @@ class Problem:
         working = WorkingSet(self.design, self.half_penalty, int(np.count_nonzero(~fits.done)))
         screening, prover = Screening(working, fits, self.lambda_max), Prover(working, tol)
         if start is not None:
-            screening.start_from(start / self.design.scale * self.design.alive)
+            screening.start_from(start * self.design.alive)
 
         for rows in screening.batches():
             screening.admit_for(rows)

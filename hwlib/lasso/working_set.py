@@ -10,7 +10,7 @@ import numpy as np
 from hwlib.lasso import costs, kernels
 from hwlib.lasso.kernels import Factor, Features, Fits, Iterate, Iterates, Limits
 from hwlib.linear.design import Columns, Design
-from hwlib.linear.products import flatten
+from hwlib.linear.products import Picked, flatten
 from hwlib.runtime import each_block
 
 COPIED_AT_ONCE = 16  # dense columns, which then stay in cache
@@ -46,7 +46,7 @@ class WorkingSet:
         self.index = index = np.concatenate([self.index, new])
         self.gram = None
         if not isinstance(design.A, np.ndarray):
-            self.columns = design.columns(index)
+            self.columns = Columns(Picked(design.A, index), design.U, design.M[:, index])
             return
         if len(index) > len(self._copies):
             self._copies = _grown(self._copies[:known], (min(4 * len(index), design.d), design.n))
@@ -55,51 +55,40 @@ class WorkingSet:
             self._copies[first : first + len(some)] = design.A.T[some]
         self.columns = Columns(self._copies[: len(index)].T, design.U, design.M[:, index])
 
+    def weights(self, fits: Fits, rows: np.ndarray) -> np.ndarray:
+        return fits.W[rows] if self.complete else fits.W[rows[:, None], self.index]
+
     def descend(self, fits: Fits, rows: np.ndarray, limits: Limits) -> np.ndarray:
         """Work on these fits, for one slice of time. Return the rows that were reached."""
         shares = costs.share_among_threads(rows, self.work_per_lam)
         lanes = [_with_warm_start(fits, share) for share in shares]  # the rows for each thread
         pending = int(np.count_nonzero(~fits.done))
-        allowance = self._allowance_by_residual(fits, rows, pending, limits.gap)
-        if allowance > 0:
-            features, state = self._by_residual()
-            limits = limits._replace(work=min(allowance, limits.work))
-        else:
-            features, state = self._by_gram(len(lanes))
+        limits = limits._replace(patience=self._patience(pending, limits.gap))
+        by_residual = limits.patience > 0
+        features, state = self._by_residual() if by_residual else self._by_gram(len(lanes))
 
         def run(lane: int) -> float:
             k = len(self.index)
             now, last_sweep, last_penalty = (Iterate(np.zeros(k), state.copy()) for _ in range(3))
             iterates = Iterates(now, last_sweep, last_penalty, np.empty(k), np.empty(k))
             task = features, iterates, fits, lanes[lane], limits
-            if allowance > 0:
+            if by_residual:
                 return kernels.descend_by_residual(*task)
             return kernels.descend_by_gram(*task, self._factors[lane])
 
         work = sum(each_block(run, range(len(lanes))))
+        if by_residual and work < limits.work and not fits.done[rows].all():
+            self._keep_gram = True  # it ran out of patience, and is not likely to get quicker
         rows = rows[fits.sweeps[rows] > 0]
         self.work_per_lam = work / len(rows)
         self.to_come = self.work_per_lam * (pending - len(rows))
         return rows
 
-    def _allowance_by_residual(
-        self, fits: Fits, rows: np.ndarray, pending: int, goal: float
-    ) -> float:
-        """The work to do by residual before thinking again; 0 to work by Gram matrix."""
-        A = self.columns.A
-        if len(self.index) > costs.MAX_GRAM:
-            return np.inf
-        if self._keep_gram:
+    def _patience(self, pending: int, goal: float) -> float:
+        """The most work that a fit should take by residual; 0 to work by Gram matrix."""
+        if self._keep_gram and len(self.index) <= costs.MAX_GRAM:
             return 0.0
-        patience = costs.work_before_gram(A, self._in_gram, pending, goal)
-        if patience == 0:
-            return 0.0
-        spent = fits.work[rows].max()
-        if spent > patience:  # progress is slow, and is not likely to get quicker
-            self._keep_gram = True
-            return 0.0
-        # Each row may have that much. The extra sweep lets a slow one pass it, and so be noticed.
-        return patience * len(rows) - spent + costs.sweep_cost(A)
+        return costs.work_before_gram(self.columns.A, self._in_gram, pending, goal)
 
     def _by_residual(self) -> tuple[Features, np.ndarray]:
         """The kernel's view of the problem, and its state at w = 0."""
@@ -127,6 +116,7 @@ class WorkingSet:
             places=index,
             matrix=flatten(matrix),
             offsets=offsets,
+            columns=matrix.index if isinstance(matrix, Picked) else index,
             norms=(design.norms + ~design.alive)[index],  # a column of zeros may have any but 0
             raw_norms=design.raw_norms[index],
             half_penalty=self.half_penalty[index],

@@ -43,7 +43,7 @@ def _condense(data: Data) -> Data:
     """The mean plus and minus each row of a Cholesky factor; or the data, if that is inexact."""
     if data.total == 0:
         return data
-    design = Design(data, intercept=True, standardize=False)
+    design = Design(data, intercept=True)
     gram, centring = design.with_y(design.gram())
     varying = np.append(design.alive, design.yy > 0)
     gram, centring = gram[np.ix_(varying, varying)], centring[varying]

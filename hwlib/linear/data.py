@@ -19,10 +19,13 @@ class Data:
     names: Names
 
     @classmethod
-    def checked(cls, X: Any, y: Any, sample_weight: Any) -> Self:
+    def checked(cls, X: Any, y: Any, sample_weight: Any, narrow: bool = False) -> Self:
+        """`narrow` keeps a float32 X, for jobs so short that widening it would be much of them."""
         check_row_order(X=X, y=y, sample_weight=sample_weight)
-        X, names = check_X(X, finite=sample_weight is not None)  # or `Design` will see to it
-        if sample_weight is not None:
+        if sample_weight is None:
+            X, names = check_X(X, finite=False, narrow=narrow)  # `Design` will see to that
+        else:
+            X, names = check_X(X)
             sample_weight = check_vector("sample_weight", sample_weight, X.shape[0], True)
         return cls(X, check_vector("y", y, X.shape[0]), sample_weight, names)
 

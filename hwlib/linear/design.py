@@ -1,4 +1,4 @@
-"""The data as a solver sees them: weighted, standardized, and with the offset projected out.
+"""The data as a solver sees them: weighted, and with the offset projected out.
 
 Whatever is fitted without a penalty (the offset, and any `free` columns) can be projected out of
 the data beforehand. What is left is |y - Z w|² + penalty, with no offset and no sample weights.
@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hwlib.linear import products
+from hwlib.linear import gram, products
 from hwlib.linear.data import Data
 from hwlib.linear.inputs import Matrix, check_finite
 
@@ -56,7 +56,7 @@ class Columns:
         """Z'Z, written to `out`, whose rows and columns before `first` are already filled."""
         d = self.A.shape[1]
         out = np.empty((d, d)) if out is None else out
-        products.gram(self.A, self.M, first, out)
+        gram.extend(self.A, self.M, first, out)
         return out
 
 
@@ -74,9 +74,7 @@ class Design(Columns):
     y_size: float
     rounding: float  # the error of a sum over the rows, as a share of its factors' sizes
 
-    def __init__(
-        self, data: Data, intercept: bool, standardize: bool, free: np.ndarray | None = None
-    ) -> None:
+    def __init__(self, data: Data, intercept: bool) -> None:
         if data.weights is not None and not data.weights.all():
             if not data.weights.any():
                 raise ValueError("sample_weight is zero for every row that is to be fitted")
@@ -90,14 +88,10 @@ class Design(Columns):
 
         self._centre(products.compact(data.X), intercept)
         self.alive = self.norms > 0
-        if standardize:
-            self._standardize()
         self.yy = float(self.y @ self.y)
         self.sizes, self.y_size = np.sqrt(self.raw_norms), self.yy**0.5
         self.rounding = EPS * (2 + self.n**0.5 / 16)
-        self.free = np.zeros(0, int) if free is None else (free & self.alive).nonzero()[0]
-        if self.free.size:
-            self._project_out_free()
+        self.free = np.zeros(0, int)
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
         """Measured from the first row, so that it is exact for a constant."""
@@ -125,16 +119,24 @@ class Design(Columns):
         self.norms = self.raw_norms - (self.M * self.M).sum(axis=0)
         return sums / self.data.total
 
-    def _standardize(self) -> None:
+    def deviations(self) -> np.ndarray:
+        """Each column's standard deviation, or 1 for a constant."""
         if (tiny := (self.raw_norms < 1e-300) & (self.Zy != 0)).any():
             raise ValueError(f"X's column {tiny.argmax()} holds numbers too small to square")
-        self.scale[self.alive] = np.sqrt(self.data.total / self.norms[self.alive])
-        self.A = products.scale_columns(self.A, self.scale)
-        self.M, self.Zy = self.M * self.scale, self.Zy * self.scale
-        self.norms, self.raw_norms = self.norms * self.scale**2, self.raw_norms * self.scale**2
+        return np.sqrt(np.where(self.alive, self.norms / self.data.total, 1))
 
-    def _project_out_free(self) -> None:
-        """Regress y and every column on the free ones, and keep what is left."""
+    def standardize(self) -> None:
+        """Scale the columns to unit variance, which copies A."""
+        self.scale = scale = 1 / self.deviations()
+        self.A = products.scale_columns(self.A, scale)
+        self.M, self.Zy, self.sizes = self.M * scale, self.Zy * scale, self.sizes * scale
+        self.norms, self.raw_norms = self.norms * scale**2, self.raw_norms * scale**2
+
+    def project_out(self, free: np.ndarray) -> None:
+        """Regress y and every column on those where `free` is true, and keep what is left."""
+        self.free = (free & self.alive).nonzero()[0]
+        if not self.free.size:
+            return
         sizes = self.sizes[self.free]
         U, s, Vt = np.linalg.svd(self.columns(self.free).dense() / sizes, full_matrices=False)
         rank = np.sum(s > 4 * EPS * np.sqrt(sum(U.shape)))  # the rest is their own rounding

@@ -32,11 +32,12 @@ def _mixed_units(lengths: np.ndarray) -> bool:
 def lasso_end(design: Design, last: Fit, penalty_weights: np.ndarray, ratio: float) -> float:
     """The penalty at which a Lasso grid should end, given the fit at its present end."""
     alive, end = design.alive, last.lam
-    w, p = last.w / design.scale * alive, penalty_weights[alive]
+    w, p = last.w * alive, penalty_weights[alive]
+    mixed = _mixed_units(np.sqrt(design.norms[alive]) / p)
     if (sample := _sample(design)) is not None:
         Z, y = sample
-        end = min(end, _joint_end(design, Z, y - Z @ w[alive], lambda step: p @ np.abs(step)))
-    if not _mixed_units(np.sqrt(design.norms[alive]) / p):
+        end = min(end, _joint_end(design, Z, y - Z @ w[alive], lambda v: p @ np.abs(v), mixed))
+    if not mixed:
         return end
     residual = design.y - design.predict(w[None])[0]
     if (rss := residual @ residual) <= EXACT_FIT * design.yy:
@@ -58,7 +59,9 @@ def ridge_end(design: Design, end: float) -> float:
     Z, y = sample
     # `end` is a fair part of each column's squared length, so this is well conditioned.
     G = Z.T @ Z + end * len(y) / design.n * np.eye(Z.shape[1])
-    return min(end, _joint_end(design, Z, y - Z @ np.linalg.solve(G, y @ Z), lambda w: w @ w))
+    residual = y - Z @ np.linalg.solve(G, y @ Z)
+    mixed = _mixed_units(np.sqrt(design.norms[design.alive]))
+    return min(end, _joint_end(design, Z, residual, lambda v: v @ v, mixed))
 
 
 def _sample(design: Design) -> tuple[np.ndarray, np.ndarray] | None:
@@ -70,7 +73,11 @@ def _sample(design: Design) -> tuple[np.ndarray, np.ndarray] | None:
 
 
 def _joint_end(
-    design: Design, Z: np.ndarray, residual: np.ndarray, penalty: Callable[[np.ndarray], float]
+    design: Design,
+    Z: np.ndarray,
+    residual: np.ndarray,
+    penalty: Callable[[np.ndarray], float],
+    mixed_units: bool,
 ) -> float:
     """The penalty that frees signal which only several columns together reveal.
 
@@ -83,7 +90,7 @@ def _joint_end(
         step = linalg.lstsq(Z / lengths, residual, 1e-11, lapack_driver="gelsy")[0] / lengths
     error, gain = np.mean(residual**2), np.mean((Z @ step) ** 2)
     by_chance = (error - gain) * (d + 4 * np.sqrt(2 * d)) / (n - d)
-    enough = EXACT_FIT if _mixed_units(lengths) else CLOSE_FIT
+    enough = EXACT_FIT if mixed_units else CLOSE_FIT
     if gain <= by_chance or error <= enough * design.yy / design.n:
         return np.inf
     # A penalty of c on the step adds about c² / gain to the error, which should be negligible.

@@ -13,13 +13,15 @@ from hwlib.linear.labels import Names, by_name, is_pandas
 Matrix: TypeAlias = np.ndarray | sparse.csc_array
 
 
-def check_X(X: Any, finite: bool = True) -> tuple[Matrix, Names]:
+def check_X(X: Any, finite: bool = True, narrow: bool = False) -> tuple[Matrix, Names]:
     """A contiguous array or a CSC array without duplicate entries, and a DataFrame's names.
 
     `finite=False` leaves `check_finite`, which takes a pass over X, to the caller.
+    `narrow=True` leaves a float32 array as it is.
     """
     names = tuple(X.columns) if hasattr(X, "columns") else None
-    if not sparse.issparse(X):
+    stays_narrow = narrow and type(X) is np.ndarray and X.dtype == np.float32
+    if not stays_narrow and not sparse.issparse(X):
         X = as_floats("X", X)
     if X.ndim != 2:
         raise ValueError(

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from hwlib.runtime import lean_kernel
+from hwlib.runtime import inlined_kernel, lean_kernel
+
+Three = tuple[float, float, float]
 
 
 class Flat(NamedTuple):
@@ -27,7 +29,7 @@ def sums_by_column(A: Flat, u: ndarray, v: ndarray, first: int, last: int, out: 
                 xx, xu, xv = xx + x * x, xu + x * u[rows[i]], xv + x * v[rows[i]]
         else:
             for i in range(np.uint64(len(u))):
-                x = values[start + i]
+                x = np.float64(values[start + i])
                 xx, xu, xv = xx + x * x, xu + x * u[i], xv + x * v[i]
         out[0, j], out[1, j], out[2, j] = xx, xu, xv
 
@@ -38,10 +40,22 @@ def sums_by_row(A: ndarray, u: ndarray, v: ndarray, out: ndarray) -> None:
     for i in range(len(A)):
         row, u_i, v_i = A[i], u[i], v[i]
         for j in range(len(row)):
-            x = row[j]
+            x = np.float64(row[j])
             xx[j] += x * x
             xu[j] += x * u_i
             xv[j] += x * v_i
+
+
+@lean_kernel
+def combine_sparse(A: Flat, index: ndarray, W: ndarray, out: ndarray) -> None:
+    """Add the columns at `index`, weighted by each row of W, to that row of `out`."""
+    values, starts, rows = A
+    for k in range(len(W)):
+        for place, j in enumerate(index):
+            w = W[k, place]
+            if w != 0:
+                for i in range(starts[j], starts[j + 1]):
+                    out[k, rows[i]] += w * values[i]
 
 
 @lean_kernel
@@ -81,7 +95,39 @@ def correlate_sparse(A: Flat, R: ndarray, first: int, last: int, out: ndarray) -
 
 
 @lean_kernel
-def gram(by_row: Flat, first: int, last: int, out: ndarray) -> None:
+def gram_thin(A: ndarray, top: int, bottom: int, first: int, band: ndarray, out: ndarray) -> None:
+    """Add these rows' share of A'A to its lower triangle, from row `first` on.
+
+    Some rows at a time are turned into the columns of `band`, which stays in cache. Its products
+    are taken three by three, so `band` and `out` have two spare rows, and `out` two spare columns.
+    """
+    d = A.shape[1]
+    for start in range(top, bottom, band.shape[1]):
+        height = min(band.shape[1], bottom - start)
+        for j in range(d):
+            for i in range(np.uint64(height)):
+                band[j, i] = A[np.uint64(start) + i, j]
+        for j in range(first, d, 3):
+            for k in range(0, min(j + 3, d), 3):
+                a = b = c = 0.0, 0.0, 0.0
+                for i in range(height):
+                    three = band[k, i], band[k + 1, i], band[k + 2, i]
+                    a = _plus(a, band[j, i], three)
+                    b = _plus(b, band[j + 1, i], three)
+                    c = _plus(c, band[j + 2, i], three)
+                for q in range(3):
+                    out[j, k + q] += a[q]
+                    out[j + 1, k + q] += b[q]
+                    out[j + 2, k + q] += c[q]
+
+
+@inlined_kernel
+def _plus(sums: Three, x: float, three: Three) -> Three:
+    return sums[0] + x * three[0], sums[1] + x * three[1], sums[2] + x * three[2]
+
+
+@lean_kernel
+def gram_sparse(by_row: Flat, first: int, last: int, out: ndarray) -> None:
     """Rows `first` to `last` of the lower triangle of A'A, from A stored by sorted rows."""
     values, starts, columns = by_row
     for j in range(first, last):

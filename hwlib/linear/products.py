@@ -16,6 +16,18 @@ SPARSE_COST = 4  # of one through an index
 BLAS_COST = 0.2  # of one inside a matrix product
 THREAD_COST = 1e6  # of handing work to another thread and waiting for it
 FULL = 0.25  # the share of nonzeros from which dense products are quicker, for little more memory
+SHORT = 100  # entries; shorter columns are slow to visit unless they lie side by side
+
+
+class Picked:
+    """Some columns of a sparse matrix, left where they lie: a copy would cost several passes."""
+
+    def __init__(self, whole: sparse.csc_array, index: np.ndarray) -> None:
+        self.whole, self.index = whole, index
+        self.shape = whole.shape[0], len(index)
+        self.size = int((whole.indptr[index + 1] - whole.indptr[index]).sum())
+        if self.size < SHORT * len(index):
+            self.whole, self.index = whole[:, index], np.arange(len(index))
 
 
 def pass_cost(A: Matrix) -> float:
@@ -27,17 +39,20 @@ def flatten(A: Matrix) -> Flat:
     if isinstance(A, np.ndarray):
         starts = np.arange(0, A.size + 1, len(A), dtype=np.uint64)
         return Flat(A.ravel("F"), starts, np.zeros(0, np.uint32))
+    if isinstance(A, Picked):
+        A = A.whole
     rows = A.indices.astype(np.int32, copy=False).view(np.uint32)
     return Flat(A.data, A.indptr.astype(np.uint64), rows)
 
 
 def as_array(A: Matrix) -> np.ndarray:
-    return A if isinstance(A, np.ndarray) else A.toarray()
+    return A.astype(float, copy=False) if isinstance(A, np.ndarray) else A.toarray()
 
 
 def compact(A: Matrix) -> Matrix:
     """A, made dense if it is nearly full."""
-    return as_array(A) if A.size > FULL * A.shape[0] * A.shape[1] else A
+    is_full = sparse.issparse(A) and A.size > FULL * A.shape[0] * A.shape[1]
+    return as_array(A) if is_full else A
 
 
 def scale_rows(A: Matrix, factors: np.ndarray) -> Matrix:
@@ -56,7 +71,7 @@ def scale_columns(A: Matrix, factors: np.ndarray) -> Matrix:
 def replace_columns(A: Matrix, index: np.ndarray, columns: np.ndarray) -> Matrix:
     """A copy of A with these dense columns at `index`."""
     if isinstance(A, np.ndarray):
-        A = A.copy(order="K")
+        A = A.astype(float, order="K")
         A[:, index] = columns
         return A
     order = np.arange(A.shape[1])
@@ -73,7 +88,7 @@ def column_sums(A: Matrix, u: np.ndarray, v: np.ndarray) -> np.ndarray:
             kernels.sums_by_row(A[rows], u[rows], v[rows], sums)
             return sums
 
-        first, *others = each_block(of_rows, _shares(len(A), A.size))
+        first, *others = each_block(of_rows, even_shares(len(A), A.size))
         return sum(others, first)
     out, flat = np.empty((3, A.shape[1])), flatten(A)
     each_block(
@@ -86,12 +101,18 @@ def combine(A: Matrix, W: np.ndarray) -> np.ndarray:
     """A w for each row w of W."""
     if isinstance(A, np.ndarray):
         return _dense_product(W, A.T)
-    return np.ascontiguousarray((A @ W.T).T)
+    index = A.index if isinstance(A, Picked) else np.arange(A.shape[1])
+    flat, W, out = flatten(A), np.ascontiguousarray(W), np.zeros((len(W), A.shape[0]))
+    shares = even_shares(len(W), len(W) * pass_cost(A))
+    each_block(lambda s: kernels.combine_sparse(flat, index, W[s], out[s]), shares)
+    return out
 
 
 def correlate(A: Matrix, R: np.ndarray) -> np.ndarray:
     """A'r for each row r of R."""
     count = len(R)
+    if A.dtype == np.float32:  # which BLAS would have to widen first
+        return np.array([column_sums(A, r, r)[1] for r in R]).reshape(count, A.shape[1])
     # For a few rows, BLAS spends longer on rearranging a large A than on multiplying by it.
     few = 1 < count <= 8 and A.size > THREAD_COST
     if isinstance(A, np.ndarray) and not (few and A.flags.f_contiguous):
@@ -107,44 +128,8 @@ def correlate(A: Matrix, R: np.ndarray) -> np.ndarray:
     return out[:count]
 
 
-def gram(A: Matrix, M: np.ndarray, first: int, out: np.ndarray) -> None:
-    """Write the rows and columns of A'A - M'M from `first` on."""
-    A = compact(A)
-    if isinstance(A, np.ndarray):
-        _dense_gram(A, first, out)
-    else:
-        _sparse_gram(A, first, out)
-    kernels.centre_and_mirror(out, np.ascontiguousarray(M), first)
-
-
-def _dense_gram(A: np.ndarray, first: int, out: np.ndarray) -> None:
-    """The lower triangle. NumPy sees that B'B is symmetric, and does half the work."""
-    n, d = A.shape
-    work = BLAS_COST * n * (d * d - first * first) / 2
-    if first == 0 and (n > 3 * d or work < THREAD_COST):
-        out[:d, :d], *others = each_block(lambda s: A[s].T @ A[s], _shares(n, work))
-        for other in others:
-            out[:d, :d] += other
-        return
-
-    def fill(s: slice) -> None:
-        np.matmul(A[:, s].T, A[:, : s.start], out=out[s, : s.start])
-        np.matmul(A[:, s].T, A[:, s], out=out[s, s])
-
-    areas = np.arange(first, d + 1.0) ** 2
-    each_block(fill, [slice(first + s.start, first + s.stop) for s in _shares(areas, work)])
-
-
-def _sparse_gram(A: sparse.csc_array, first: int, out: np.ndarray) -> None:
-    """The lower triangle, in bands that each stay in cache while the rows of A stream past."""
-    d, by_row = A.shape[1], flatten(A.tocsr().T)
-    count = max(2 * len(_shares(d, 10 * pass_cost(A))), (d - first) * d // 800_000)
-    cuts = np.linspace(first, d, count + 1).astype(int).tolist()
-    each_block(lambda band: kernels.gram(by_row, *band, out), list(pairwise(cuts)))
-
-
 def _dense_product(V: np.ndarray, B: np.ndarray) -> np.ndarray:
-    shares = _shares(B.shape[1], B.size * (1 + BLAS_COST * len(V)))
+    shares = even_shares(B.shape[1], B.size * (1 + BLAS_COST * len(V)))
     if len(shares) == 1:
         return V @ B
     out = np.empty((len(V), B.shape[1]))
@@ -154,11 +139,11 @@ def _dense_product(V: np.ndarray, B: np.ndarray) -> np.ndarray:
 
 def _column_shares(A: Matrix) -> list[slice]:
     if isinstance(A, np.ndarray):
-        return _shares(A.shape[1], A.size)
-    return _shares(A.indptr + 10 * np.arange(A.shape[1] + 1), pass_cost(A))
+        return even_shares(A.shape[1], A.size)
+    return even_shares(A.indptr + 10 * np.arange(A.shape[1] + 1), pass_cost(A))
 
 
-def _shares(items: int | np.ndarray, work: float) -> list[slice]:
+def even_shares(items: int | np.ndarray, work: float) -> list[slice]:
     """Cut a count of items, or their cumulative costs, into even shares for the threads."""
     count = int(min(thread_count(), work // THREAD_COST))
     if count < 2:

@@ -37,7 +37,7 @@ def fit(
     sample_weight: Any = None,
 ) -> Fit:
     """Solve at one penalty. At `lam=0` this is least squares, with the shortest w in a tie."""
-    design = Design(Data.checked(X, y, sample_weight), intercept, standardize)
+    design = _design(Data.checked(X, y, sample_weight), intercept, standardize)
     return _path(design, standardize, np.array([check_number("lam", lam)]))[0]
 
 
@@ -50,7 +50,7 @@ def path(
     sample_weight: Any = None,
 ) -> Path:
     """Solve at each of `lams`: by default 100 penalties, from heavy shrinkage to almost none."""
-    design = Design(Data.checked(X, y, sample_weight), intercept, standardize)
+    design = _design(Data.checked(X, y, sample_weight), intercept, standardize)
     return _path(design, standardize, _grid(design, lams))
 
 
@@ -73,7 +73,7 @@ def cv(
     """
     check_row_order(X=X, y=y, folds=folds)
     data = Data.checked(X, y, sample_weight)
-    design, spectrum = Design(data, intercept, standardize), None
+    design, spectrum = _design(data, intercept, standardize), None
     if design.n < 2:
         raise ValueError("X needs at least 2 rows for cross-validation")
     splits = None if folds is None else check_folds(data, folds, seed)
@@ -85,7 +85,7 @@ def cv(
             return leave_one_out.errors(spectrum, lams)
 
         def fit_fold(train: Data) -> Path:
-            return _path(Design(train, intercept, standardize), standardize, lams)
+            return _path(_design(train, intercept, standardize), standardize, lams)
 
         return fold_errors(data, splits, fit_fold)
 
@@ -93,6 +93,13 @@ def cv(
         return _path(design, standardize, lams, spectrum)
 
     return cross_validate(_grid(design, lams), errors, refit, extend=lams is None)
+
+
+def _design(data: Data, intercept: bool, standardize: bool) -> Design:
+    design = Design(data, intercept)
+    if standardize:
+        design.standardize()
+    return design
 
 
 def _grid(design: Design, lams: Any) -> np.ndarray:

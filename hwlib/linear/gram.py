@@ -1,0 +1,76 @@
+"""The Gram matrix, of every column's products with the others, by the quickest of three routes."""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from hwlib.linear import kernels
+from hwlib.linear.inputs import Matrix
+from hwlib.linear.products import (
+    BLAS_COST,
+    THREAD_COST,
+    Picked,
+    as_array,
+    compact,
+    even_shares,
+    flatten,
+    pass_cost,
+)
+from hwlib.runtime import aligned_zeros, each_block
+
+THIN = 128  # new columns of a Gram matrix, up to which our own kernel is quicker than BLAS
+BAND = 328  # rows that it takes at once: an odd number of cache lines, which then do not collide
+SMALL = 1e5  # entries, which are too few to be worth compiling it for
+
+
+def extend(A: Matrix, M: np.ndarray, first: int, out: np.ndarray) -> None:
+    """Write the rows and columns of A'A - M'M from `first` on."""
+    A = compact(A.whole[:, A.index] if isinstance(A, Picked) else A)
+    n, d = A.shape
+    if not isinstance(A, np.ndarray):
+        _sparse(A, first, out)
+    elif d - first <= THIN and d <= 3 * THIN and n > BAND and A.size > SMALL:
+        _thin(A, first, out)
+    else:
+        _dense(as_array(A), first, out)
+    kernels.centre_and_mirror(out, np.ascontiguousarray(M), first)
+
+
+def _thin(A: np.ndarray, first: int, out: np.ndarray) -> None:
+    """The lower triangle. With few columns, BLAS would spend much of its time rearranging them."""
+    n, d = A.shape
+
+    def of_rows(rows: slice) -> np.ndarray:
+        band, part = aligned_zeros(d + 2, BAND, float), np.zeros((d + 2, d + 2))
+        kernels.gram_thin(A, rows.start, rows.stop, first, band, part)
+        return part[first:d, :d]
+
+    work = A.size + BLAS_COST * n * (d * d - first * first) / 2
+    out[first:d, :d] = sum(each_block(of_rows, even_shares(n, work)))
+
+
+def _dense(A: np.ndarray, first: int, out: np.ndarray) -> None:
+    """The lower triangle. NumPy sees that B'B is symmetric, and does half the work."""
+    n, d = A.shape
+    work = BLAS_COST * n * (d * d - first * first) / 2
+    if first == 0 and (n > 3 * d or work < THREAD_COST):
+        out[:d, :d], *others = each_block(lambda s: A[s].T @ A[s], even_shares(n, work))
+        for other in others:
+            out[:d, :d] += other
+        return
+
+    def fill(s: slice) -> None:
+        np.matmul(A[:, s].T, A[:, : s.start], out=out[s, : s.start])
+        np.matmul(A[:, s].T, A[:, s], out=out[s, s])
+
+    areas = np.arange(first, d + 1.0) ** 2
+    each_block(fill, [slice(first + s.start, first + s.stop) for s in even_shares(areas, work)])
+
+
+def _sparse(A: sparse.csc_array, first: int, out: np.ndarray) -> None:
+    """The lower triangle, in bands that each stay in cache while the rows of A stream past."""
+    d, by_row = A.shape[1], flatten(A.tocsr().T)
+    count = max(2 * len(even_shares(d, 10 * pass_cost(A))), (d - first) * d // 800_000)
+    cuts = np.linspace(first, d, count + 1).astype(int).tolist()
+    each_block(lambda band: kernels.gram_sparse(by_row, *band, out), list(pairwise(cuts)))
