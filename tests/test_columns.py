@@ -184,6 +184,7 @@ def test_one_message_names_every_column_with_a_stray_cell(read):
         ("ticket", [f"PC {i}" if i % 4 == 0 else str(1000 + 7 * i) for i in range(200)], False),
         ("host", ["10.0.0.1", "10.0.0.2", "10.0.7.1"], False),
         ("PassengerId", [5, 90, 17], False),
+        ("PID", [526301100, 526350040, 527105010], False),
         ("No.", [1, 2, 3], False),
         ("case", list(range(12, 0, -1)), False),
         ("listing", list(range(5001, 5301)), False),

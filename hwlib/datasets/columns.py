@@ -17,7 +17,7 @@ _SECONDS_A_YEAR = 365.2425 * 24 * 3600
 _YES_NO = dict.fromkeys(["yes", "y", "true", "t"], 1) | dict.fromkeys(["no", "n", "false", "f"], 0)
 _MISSING = {mark.casefold() for mark in MISSING}
 _UNIT = re.compile(f"%|{CURRENCY}")
-_CODE_NAME = r"(?i:(^|[\W_])(id|zip|zipcode|postcode|(zip|postal).?code))$|[a-z](Id|ID)$"
+_CODE_NAME = r"(?i:(^|[\W_])([pu]?id|zip|zipcode|postcode|(zip|postal).?code))$|[a-z](Id|ID)$"
 _COUNTER_NAME = (
     r"(?i)^(index|row(.?(names?|num|number|id))?|obs|number|unnamed: 0(\.\d)?|\.\.\.1)$"
     r"|(^|[\W_])(no\.?|nr\.?|#)$"
