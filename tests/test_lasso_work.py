@@ -101,14 +101,23 @@ def phrases():
     return sparse.hstack([X, X[:, :50]], "csc"), y, ratio
 
 
-def test_greedy_sweeps_and_a_corrected_dual_point_prove_a_path_sooner(counts):
+def test_greedy_float32_sweeps_and_a_corrected_dual_point_prove_a_path_sooner(counts):
     X, y, _ = phrases()
     result = path(phrases())
-    assert counts["by gram"] < 1.9e8
+    assert counts["by gram"] < 1.1e8
     tight = lasso.path(X, y, result.lams[-20::5], tol=1e-10)
     excess = result.objective[-20::5] - tight.objective
     assert tight.converged.all() and (excess <= result.gap[-20::5]).all()
     assert counts["heavy"] == 0  # ordinary columns need no QR, even at a tight tol
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("unit", [1e-30, 1e-9, 1e9, 1e30])
+def test_units_that_float32_cannot_hold_change_no_answer(unit):
+    X, y, ratio = phrases()
+    scaled = X @ sparse.diags_array(np.where(np.arange(X.shape[1]) % 7, 1, unit))
+    plain, odd = (lasso.path(A, y, ratio=ratio, standardize=True) for A in (X, scaled))
+    assert odd.converged.all() and odd.objective == pytest.approx(plain.objective, rel=1e-6)
 
 
 def test_two_threads_share_a_long_path_at_little_extra_work(counts, monkeypatch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from hwlib import lasso
+from hwlib import lasso, ridge
 from hwlib.linear import gram, products
 
 STORES = {
@@ -55,9 +55,13 @@ def test_only_short_sparse_columns_are_copied_when_picked(n):
     whole = sparse.csc_array(X)
     picked = products.Picked(whole, index)
     assert products.combine(picked, W) == pytest.approx(W @ X[:, index].T, abs=1e-13)
+    out = np.empty((3, 3))
+    gram.extend(picked, np.empty((0, 3)), 0, out)
+    assert out == pytest.approx(X[:, index].T @ X[:, index], abs=1e-11)
     assert (picked.whole is whole) == (n == 2000)
 
 
+@pytest.mark.filterwarnings("ignore::hwlib.linear.GridEdgeWarning")
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("shape", [(3000, 40), (300, 400), (20, 60)])
 @pytest.mark.parametrize("share", [0, 0.05])
@@ -71,6 +75,8 @@ def test_a_fit_on_float32_is_that_on_the_same_numbers_in_float64(order, shape, s
     for options in {}, {"standardize": True, "penalty_weights": weights}:
         narrow, wide = (lasso.fit(A, y, lam, tol=1e-9, **options) for A in (X, X.astype(float)))
         assert narrow.converged and narrow.w == pytest.approx(wide.w, abs=1e-7)
+    narrow, wide = (lasso.cv(A, y, folds=3, n_lams=10, ratio=0.02) for A in (X, X.astype(float)))
+    assert narrow.mse == pytest.approx(wide.mse, rel=1e-4)
 
 
 @pytest.mark.parametrize("dtype", [float, np.float32])
@@ -84,3 +90,15 @@ def test_a_standardized_fit_makes_no_copy_of_X(dtype):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 2
+
+
+@pytest.mark.kernels
+@pytest.mark.filterwarnings("ignore::hwlib.linear.GridEdgeWarning")
+@pytest.mark.parametrize("solver", [lasso, ridge])
+def test_folds_may_list_the_rows_of_a_sparse_matrix_in_any_order(solver):
+    rng = np.random.default_rng(0)
+    X = generated(20_000, 10, rng)
+    y, rows = X @ rng.normal(size=10) + rng.normal(size=len(X)), rng.permutation(len(X))
+    folds = [(rows[:15_000], rows[15_000:])]
+    thin, full = (solver.cv(A, y, [10.0, 500.0], folds) for A in (sparse.csc_array(X), X))
+    assert thin.mse == pytest.approx(full.mse, rel=1e-5)

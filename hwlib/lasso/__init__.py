@@ -117,7 +117,7 @@ def path(
     it. `ratio` is by default 0.001, or 0.01 with more features than rows, and smaller if
     features that matter would still be held back there, as in columns of mixed units.
     """
-    data = Data.checked(X, y, sample_weight)
+    data = Data.checked(X, y, sample_weight, narrow=True)
     problem = Problem(data, intercept, standardize, penalty_weights)
     if lams is None and ratio is None:
         return _default_path(problem, n_lams, tol, max_sweeps)
@@ -148,7 +148,7 @@ def cv(
     on past `n_lams` penalties if the error is still falling.
     """
     check_row_order(X=X, y=y, folds=folds)
-    data = Data.checked(X, y, sample_weight)
+    data = Data.checked(X, y, sample_weight, narrow=True)
     whole = Problem(data, intercept, standardize, penalty_weights)
     splits = check_folds(data, folds, seed)
     pilot = None

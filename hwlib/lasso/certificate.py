@@ -24,12 +24,13 @@ from hwlib.linear.design import Design
 from hwlib.linear.products import combine
 from hwlib.runtime import lean_kernel
 
-RIDGE = 1e-5  # added to the Gram matrix of unit columns, which may be singular, to factor it
+RIDGE = 1e-5  # of its diagonal, added to a Gram matrix that may be singular, to factor it
+FLOAT32_RANGE = 1e25  # of squared lengths, whose products it then holds with room to spare
 OBJECTIVE_ERROR = 1e-9  # the share of an objective that may be rounding error, if it can be helped
 LEAST_GAIN = 1e-13  # of y'y: a smaller fall in the objective is not worth another round
 MAX_STEPS = 16  # on the heavy columns, before descent has another turn
 AIM = 0.5  # of `tol`, for the corrected gaps
-FIRST_GAIN_GOAL = 1 / 30  # of `tol`; the gaps that follow then adjust it
+FIRST_GAIN_GOAL = 0.01  # of `tol`; the gaps that follow then adjust it
 
 
 class Proof(NamedTuple):
@@ -120,23 +121,20 @@ class Prover:
 
     def _start_correcting(self) -> None:
         """A correction is only a guess, which `_bounds` then judges, so single precision does."""
-        assert self.working.gram is not None
-        self.lengths = np.sqrt(self.design.raw_norms + ~self.design.alive)
-        gram = np.empty((self.design.d, self.design.d), np.float32)
-        np.multiply(self.working.gram, 1 / self.lengths, out=gram)
-        gram *= (1 / self.lengths[:, None]).astype(np.float32)
-        gram[np.diag_indices_from(gram)] += RIDGE
-        self.cholesky, failed = linalg.lapack.spotrf(
-            gram.T, lower=True, overwrite_a=True, clean=False
-        )
-        self.gain_goal = 0.0 if failed else FIRST_GAIN_GOAL * self.tol
+        squares = self.design.raw_norms + ~self.design.alive
+        if not 1 / FLOAT32_RANGE < squares.min() <= squares.max() < FLOAT32_RANGE:
+            return
+        gram = self.working.narrow_gram.copy()
+        gram[np.diag_indices_from(gram)] += RIDGE * squares
+        cholesky, failed = linalg.lapack.spotrf(gram.T, lower=True, overwrite_a=True, clean=False)
+        self.cholesky, self.gain_goal = cholesky, 0.0 if failed else FIRST_GAIN_GOAL * self.tol
 
     def _correct(self, lams: ndarray, W: ndarray, slopes: ndarray) -> ndarray:
         """Move the weights, whatever their signs, so that the slopes are as at the minimum."""
         thresholds = lams[:, None] * self.scales.half_penalty
-        excess = (slopes - wanted_slopes(W, slopes, thresholds)) / self.lengths
+        excess = slopes - wanted_slopes(W, slopes, thresholds)
         steps, _ = linalg.lapack.spotrs(self.cholesky, excess.T, lower=True)
-        return W + steps.T / self.lengths
+        return W + steps.T
 
     def settle(self, fits: Fits, row: int, slopes: ndarray) -> None:
         """Help an unproved fit past rounding error. If it gains nothing, count a failure.

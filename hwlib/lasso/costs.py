@@ -15,13 +15,13 @@ from hwlib.runtime import thread_count
 MAX_GRAM = 8192  # features: 512 MB for their Gram matrix
 SMALL = 1e5  # work that takes less time than the Python around it
 SLICE = 1e9  # of work between returns to Python, where Ctrl-C is noticed
-TRANSPOSE_PASSES = 10  # storing a sparse matrix by rows costs this many passes over it
+TRANSPOSE_PASSES = 5  # storing a sparse matrix by rows costs this many passes over it
 SPARSE_SWEEP = 1.2  # passes: a move finds its column and its part of the residual in cache
 PASSES_FOR_A_FIT = 10  # over X, that a working set needs for its first penalty,
 PASSES_FOR_EACH_LAM = 1.5  # and for each later one
 VISITED_SHARE = 0.25  # of the features, that a greedy sweep visits for the same progress
 ROUNDS_TO_COME = 3  # of admissions, in which a dense Gram matrix will be cheap to extend
-WORK_FOR_TWO_THREADS = 5e5  # at each penalty
+WORK_FOR_TWO_THREADS = 5e4  # at each penalty
 FIRST_SHARE = 0.65  # of the penalties: the other thread has harder ones, and a worse start
 LEAST_CORRECTED = 1200  # features; with fewer, Newton steps are the quicker way to a proof
 GRAM_BATCH = 24  # penalties

@@ -10,6 +10,7 @@ An iterate carries a `state`, which makes g_j cheap and is linear in w:
 - by residual, it is y - A w followed by M w, and the matrix is A (see `linear.design`);
 - by Gram matrix, it is g itself, and the matrix is Z'Z.
 
+`&` stands for `and` where the first test alone would be a branch that is hard to predict.
 numba's cache misses edits in other files, so all that they call stays in this one.
 """
 
@@ -27,6 +28,7 @@ GREEDY = 0.3  # a sweep by Gram matrix skips the updates that gain under this sh
 MAX_STRIDE = 2.0  # beyond this many times its last move, the path has usually bent
 MOMENTUM_EVERY = 0.3  # sweeps by Gram matrix: a shorter move says little about the way ahead
 MAX_MOMENTUM = 0.9  # from 1 up, rounding error in the state would grow at every sweep
+GUESSES = 2  # failures of a corrected proof, after which a fit must earn the plain one
 OVERRUN = 0.3  # of the work so far, added to a forecast in case that is always too hopeful
 ROUNDING = 1e-30  # a gain below this share of the numbers in play is rounding error
 DAMPING = 1e-12  # of a column's squared length: well above the Gram matrix's rounding error
@@ -42,6 +44,7 @@ class Features(NamedTuple):
     matrix: Flat  # a step in w_j takes column j from the state (if sparse, `columns[j]`),
     offsets: ndarray  # and adds row j of this, which is M', to the state's end
     columns: ndarray
+    narrow: ndarray  # a dense matrix's values in float32, for steps to use; or empty
     norms: ndarray  # a_j
     raw_norms: ndarray  # a_j before centring, to which rounding errors are in proportion
     half_penalty: ndarray  # t_j / lam
@@ -199,8 +202,8 @@ def _charge(features: Features, fits: Fits, row: int, steps: int) -> float:
 @inner_kernel
 def _is_done(survey: Survey, limits: Limits, failures: float, sweeps: float) -> bool:
     strictness = 10.0**failures
-    if failures < 2 and survey.total_gain * strictness <= limits.gain:
-        return True  # a guess that a corrected proof will hold, which is given up after two tries
+    if failures < GUESSES and survey.total_gain * strictness <= limits.gain:
+        return True  # a guess that a corrected proof will hold
     return survey.gap * strictness <= limits.gap or survey.best_gain == 0 or sweeps >= limits.sweeps
 
 
@@ -313,6 +316,10 @@ def _move(features: Features, now: Iterate, j: int, new: float) -> None:
         column = features.columns[j]
         for i in range(starts[column], starts[column + 1]):
             state[rows[i]] -= step * values[i]
+    elif len(features.narrow):
+        start = starts[j]
+        for i in range(np.uint64(n)):
+            state[i] -= step * features.narrow[start + i]
     else:
         start = starts[j]
         for i in range(np.uint64(n)):
@@ -339,12 +346,12 @@ def _best_momentum(
     Weights that are now zero are made zero in `earlier` too.
     """
     descent = curvature = 0.0
-    for j, w in enumerate(now.w):
-        if w != 0:
-            threshold = math.copysign(lam * features.half_penalty[j], w)
-            descent -= threshold * (w - earlier.w[j])
-        elif earlier.w[j] != 0:  # a weight that has reached zero takes no part
+    for j in range(len(now.w)):
+        if (now.w[j] == 0) & (earlier.w[j] != 0):  # a weight that has reached zero takes no part
             _move(features, earlier, j, 0.0)
+    for j in range(len(now.w)):
+        threshold = math.copysign(lam * features.half_penalty[j], now.w[j])
+        descent -= threshold * (now.w[j] - earlier.w[j])
     # With d for the move, add r'Z d to the descent. The curvature is |Z d|².
     n = len(now.state) - features.offsets.shape[1]
     for i in range(len(now.state)):
@@ -369,7 +376,7 @@ def _extrapolate(features: Features, earlier: Iterate, now: Iterate, t: float) -
     _go_on(earlier.state, now.state, t)
     _go_on(earlier.w, now.w, t)
     for j, w in enumerate(now.w):
-        if w != 0 and not _same_sign(w, earlier.w[j]):
+        if (w != 0) & (_sign(w) != _sign(earlier.w[j])):
             _move(features, now, j, 0.0)
 
 
@@ -380,8 +387,8 @@ def _go_on(earlier: ndarray, latest: ndarray, t: float) -> None:
 
 
 @inner_kernel
-def _same_sign(a: float, b: float) -> bool:
-    return (a > 0 and b > 0) or (a < 0 and b < 0)
+def _sign(a: float) -> int:
+    return (a > 0) - (a < 0)
 
 
 # Newton steps. While the nonzero weights keep their signs, the objective is a quadratic in them,
@@ -434,7 +441,7 @@ def _newton_step(
                 i, i
             ]
             j = members[i]
-            if _same_sign(target[j] + t * direction[i], -w[j]):
+            if _sign(target[j] + t * direction[i]) == -_sign(w[j]):
                 t, blocking = max(-target[j] / direction[i], 0.0), i
         for i in range(m):
             target[members[i]] += t * direction[i]

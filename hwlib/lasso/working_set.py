@@ -5,14 +5,18 @@ it costs one pass over a row of Z'Z, whatever the number of rows; every slope is
 Newton steps become possible. But the matrix has to be built first.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from hwlib.lasso import costs, kernels
 from hwlib.lasso.kernels import Factor, Features, Fits, Iterate, Iterates, Limits
 from hwlib.linear.design import Columns, Design
-from hwlib.linear.products import Picked, flatten
+from hwlib.linear.products import Picked, column_index, flatten
 from hwlib.runtime import each_block
 
+NARROW_ERROR = 0.01  # of a threshold, that float32 may add to a slope
+LEAST_NARROW_GAIN = 1e-11  # of the objective: a stricter goal is lost in float32's errors
 COPIED_AT_ONCE = 16  # dense columns, which then stay in cache
 
 
@@ -24,6 +28,8 @@ class WorkingSet:
         self.work_per_lam = 0.0  # in the latest batch
         self.to_come = 0.0  # the work that the remaining penalties would take at that rate
         self._begin(complete=costs.take_all_features(design.A, lam_count))
+        if lam_count > 1 and not self.complete:  # then BLAS will make many passes over it
+            design.A = design.A.astype(float, copy=False)
 
     def _begin(self, complete: bool) -> None:
         """Start afresh, with no features or with all of them in their own order."""
@@ -66,6 +72,9 @@ class WorkingSet:
         limits = limits._replace(patience=self._patience(pending, limits.gap))
         by_residual = limits.patience > 0
         features, state = self._by_residual() if by_residual else self._by_gram(len(lanes))
+        if self._float32_will_do(fits, rows, limits):
+            step_cost = features.step_cost / 2  # a step takes as long as its column takes to read
+            features = features._replace(narrow=self.narrow_gram.ravel(), step_cost=step_cost)
 
         def run(lane: int) -> float:
             k = len(self.index)
@@ -110,13 +119,27 @@ class WorkingSet:
         features = self._features(self._gram.T, np.empty((k, 0)), float(k))
         return features, features.Zy
 
+    @cached_property
+    def narrow_gram(self) -> np.ndarray:
+        """The complete Gram matrix in float32."""
+        assert self.complete and self.gram is not None
+        return self.gram.astype(np.float32)
+
+    def _float32_will_do(self, fits: Fits, rows: np.ndarray, limits: Limits) -> bool:
+        """A corrected proof forgives errors in the slopes, if they are far below the thresholds."""
+        if limits.gain < LEAST_NARROW_GAIN or fits.failures[rows].max() >= kernels.GUESSES:
+            return False
+        errors = np.finfo(np.float32).eps * self.design.y_size * self.design.sizes
+        return bool((errors < NARROW_ERROR * fits.lams[rows[-1]] * self.half_penalty).all())
+
     def _features(self, matrix: np.ndarray, offsets: np.ndarray, step_cost: float) -> Features:
         design, index = self.design, self.index
         return Features(
             places=index,
             matrix=flatten(matrix),
             offsets=offsets,
-            columns=matrix.index if isinstance(matrix, Picked) else index,
+            columns=column_index(matrix),
+            narrow=np.empty(0, np.float32),
             norms=(design.norms + ~design.alive)[index],  # a column of zeros may have any but 0
             raw_norms=design.raw_norms[index],
             half_penalty=self.half_penalty[index],

@@ -20,7 +20,7 @@ class Data:
 
     @classmethod
     def checked(cls, X: Any, y: Any, sample_weight: Any, narrow: bool = False) -> Self:
-        """`narrow` keeps a float32 X, for jobs so short that widening it would be much of them."""
+        """`narrow` keeps a float32 X as it is. Sums and products of it are still in float64."""
         check_row_order(X=X, y=y, sample_weight=sample_weight)
         if sample_weight is None:
             X, names = check_X(X, finite=False, narrow=narrow)  # `Design` will see to that
@@ -38,4 +38,6 @@ class Data:
         weights = None if self.weights is None else self.weights[index]
         by_columns = isinstance(self.X, np.ndarray) and self.X.flags.f_contiguous
         X = self.X.T.take(index, axis=1).T if by_columns else self.X[index]  # in the same order
+        if not isinstance(X, np.ndarray):
+            X.sort_indices()
         return Data(X, self.y[index], weights, self.names)

@@ -3,15 +3,16 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
 from hwlib.linear import kernels
 from hwlib.linear.inputs import Matrix
+from hwlib.linear.kernels import Flat
 from hwlib.linear.products import (
     BLAS_COST,
+    SHORT,
     THREAD_COST,
-    Picked,
     as_array,
+    column_index,
     compact,
     even_shares,
     flatten,
@@ -22,19 +23,26 @@ from hwlib.runtime import aligned_zeros, each_block
 THIN = 128  # new columns of a Gram matrix, up to which our own kernel is quicker than BLAS
 BAND = 328  # rows that it takes at once: an odd number of cache lines, which then do not collide
 SMALL = 1e5  # entries, which are too few to be worth compiling it for
+ROWS_IN_CACHE = 4096  # of a sparse matrix, while they are being filled
+ENTRIES_IN_CACHE = 800_000  # of its Gram matrix
 
 
 def extend(A: Matrix, M: np.ndarray, first: int, out: np.ndarray) -> None:
     """Write the rows and columns of A'A - M'M from `first` on."""
-    A = compact(A.whole[:, A.index] if isinstance(A, Picked) else A)
-    n, d = A.shape
+    A = compact(A)
     if not isinstance(A, np.ndarray):
         _sparse(A, first, out)
-    elif d - first <= THIN and d <= 3 * THIN and n > BAND and A.size > SMALL:
+    elif _is_thin(A, first):
         _thin(A, first, out)
     else:
         _dense(as_array(A), first, out)
     kernels.centre_and_mirror(out, np.ascontiguousarray(M), first)
+
+
+def _is_thin(A: np.ndarray, first: int) -> bool:
+    """Up to 4 THIN columns our kernel keeps up with BLAS, which would need a copy of float32."""
+    n, d = A.shape
+    return n > BAND and A.size > SMALL and d <= 4 * THIN and (d - first <= THIN or A.dtype != float)
 
 
 def _thin(A: np.ndarray, first: int, out: np.ndarray) -> None:
@@ -68,9 +76,16 @@ def _dense(A: np.ndarray, first: int, out: np.ndarray) -> None:
     each_block(fill, [slice(first + s.start, first + s.stop) for s in even_shares(areas, work)])
 
 
-def _sparse(A: sparse.csc_array, first: int, out: np.ndarray) -> None:
+def _sparse(A: Matrix, first: int, out: np.ndarray) -> None:
     """The lower triangle, in bands that each stay in cache while the rows of A stream past."""
-    d, by_row = A.shape[1], flatten(A.tocsr().T)
-    count = max(2 * len(even_shares(d, 10 * pass_cost(A))), (d - first) * d // 800_000)
-    cuts = np.linspace(first, d, count + 1).astype(int).tolist()
-    each_block(lambda band: kernels.gram_sparse(by_row, *band, out), list(pairwise(cuts)))
+    (n, d), flat, index = A.shape, flatten(A), column_index(A)
+    threads = len(even_shares(d, 10 * pass_cost(A)))
+    by_row = Flat(np.empty(A.size), np.zeros(n + 1, np.uint64), np.empty(A.size, np.uint32))
+    count = max(threads, min(n // ROWS_IN_CACHE, A.size // (SHORT * d)))
+    each_block(lambda band: kernels.transpose(flat, index, *band, by_row), _bands(0, n, count))
+    count = max(2 * threads, (d - first) * d // ENTRIES_IN_CACHE)
+    each_block(lambda band: kernels.gram_sparse(by_row, *band, out), _bands(first, d, count))
+
+
+def _bands(start: int, stop: int, count: int) -> list[tuple[int, int]]:
+    return list(pairwise(np.linspace(start, stop, count + 1).astype(int).tolist()))

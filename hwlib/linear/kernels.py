@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from hwlib.runtime import inlined_kernel, lean_kernel
+from hwlib.runtime import inlined_kernel, inner_kernel, lean_kernel
 
 Three = tuple[float, float, float]
 
@@ -124,6 +124,33 @@ def gram_thin(A: ndarray, top: int, bottom: int, first: int, band: ndarray, out:
 @inlined_kernel
 def _plus(sums: Three, x: float, three: Three) -> Three:
     return sums[0] + x * three[0], sums[1] + x * three[1], sums[2] + x * three[2]
+
+
+@lean_kernel
+def transpose(A: Flat, index: ndarray, top: int, bottom: int, by_row: Flat) -> None:
+    """Store these rows of the columns at `index` in `by_row`, whose `starts` are zero so far.
+
+    Each column's rows must be in order, as `Data` keeps them.
+    """
+    values, starts, rows = A
+    ends, above, one = by_row.starts[1:], np.uint64(0), np.uint64(1)
+    for j in index:
+        first, last = _first_from(A, j, top), _first_from(A, j, bottom)
+        above += first - starts[j]
+        for i in range(first, last):
+            ends[rows[i]] += one
+    for row in range(top, bottom):  # each row begins empty, and its end moves on as it fills
+        ends[row], above = above, above + ends[row]
+    for place, j in enumerate(index):
+        for i in range(_first_from(A, j, top), _first_from(A, j, bottom)):
+            at = ends[rows[i]]
+            by_row.values[at], by_row.rows[at], ends[rows[i]] = values[i], place, at + one
+
+
+@inner_kernel
+def _first_from(A: Flat, j: int, row: int) -> np.uint64:
+    """Where column j's values from this row on begin."""
+    return A.starts[j] + np.uint64(np.searchsorted(A.rows[A.starts[j] : A.starts[j + 1]], row))
 
 
 @lean_kernel

@@ -29,6 +29,9 @@ class Picked:
         if self.size < SHORT * len(index):
             self.whole, self.index = whole[:, index], np.arange(len(index))
 
+    def toarray(self) -> np.ndarray:
+        return self.whole[:, self.index].toarray()
+
 
 def pass_cost(A: Matrix) -> float:
     return A.size * (1 if isinstance(A, np.ndarray) else SPARSE_COST)
@@ -45,13 +48,18 @@ def flatten(A: Matrix) -> Flat:
     return Flat(A.data, A.indptr.astype(np.uint64), rows)
 
 
+def column_index(A: Matrix) -> np.ndarray:
+    """Which columns of `flatten(A)` are A's."""
+    return A.index if isinstance(A, Picked) else np.arange(A.shape[1])
+
+
 def as_array(A: Matrix) -> np.ndarray:
     return A.astype(float, copy=False) if isinstance(A, np.ndarray) else A.toarray()
 
 
 def compact(A: Matrix) -> Matrix:
     """A, made dense if it is nearly full."""
-    is_full = sparse.issparse(A) and A.size > FULL * A.shape[0] * A.shape[1]
+    is_full = not isinstance(A, np.ndarray) and A.size > FULL * A.shape[0] * A.shape[1]
     return as_array(A) if is_full else A
 
 
@@ -101,8 +109,8 @@ def combine(A: Matrix, W: np.ndarray) -> np.ndarray:
     """A w for each row w of W."""
     if isinstance(A, np.ndarray):
         return _dense_product(W, A.T)
-    index = A.index if isinstance(A, Picked) else np.arange(A.shape[1])
-    flat, W, out = flatten(A), np.ascontiguousarray(W), np.zeros((len(W), A.shape[0]))
+    flat, index = flatten(A), column_index(A)
+    W, out = np.ascontiguousarray(W), np.zeros((len(W), A.shape[0]))
     shares = even_shares(len(W), len(W) * pass_cost(A))
     each_block(lambda s: kernels.combine_sparse(flat, index, W[s], out[s]), shares)
     return out
@@ -112,7 +120,7 @@ def correlate(A: Matrix, R: np.ndarray) -> np.ndarray:
     """A'r for each row r of R."""
     count = len(R)
     if A.dtype == np.float32:  # which BLAS would have to widen first
-        return np.array([column_sums(A, r, r)[1] for r in R]).reshape(count, A.shape[1])
+        return column_sums(A, R[0], R[0])[1:2] if count == 1 else _dense_product(R, A)
     # For a few rows, BLAS spends longer on rearranging a large A than on multiplying by it.
     few = 1 < count <= 8 and A.size > THREAD_COST
     if isinstance(A, np.ndarray) and not (few and A.flags.f_contiguous):
