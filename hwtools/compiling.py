@@ -26,7 +26,7 @@ def _regression() -> None:
     read_only = np.asfortranarray(tall)  # as a DataFrame's values are
     read_only.flags.writeable = False
     thin = sparse.random_array((1000, 3000), density=0.002, format="csc", rng=rng)  # no Gram matrix
-    for X in (tall, wide, read_only, sparse.csc_array(tall), thin):
+    for X in (tall, wide, read_only, sparse.csc_array(tall * (tall > 1)), thin):
         y = X @ rng.normal(size=X.shape[1]) + rng.normal(size=X.shape[0])
         lasso.fit(X, y, 0.05 * lasso.lambda_max(X, y))
         ridge.fit(X, y, 1.0)

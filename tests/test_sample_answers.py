@@ -29,3 +29,9 @@ def test_each_question_has_three_right_and_three_wrong_samples():
 def test_a_sample_gets_its_mark(question, expected, source):
     verdict = mark(question, source)
     assert verdict.mark == expected, verdict.reason
+
+
+def test_scales_from_the_held_out_rows_are_named_as_the_mistake():
+    [leaky] = [sample for sample in SAMPLES if "scales from all the training rows" in sample.id]
+    question, _, source = leaky.values
+    assert "from the rows `kept` alone" in mark(question, source).reason

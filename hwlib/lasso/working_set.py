@@ -28,7 +28,7 @@ class WorkingSet:
         self.work_per_lam = 0.0  # in the latest batch
         self.to_come = 0.0  # the work that the remaining penalties would take at that rate
         self._begin(complete=costs.take_all_features(design.A, lam_count))
-        if lam_count > 1 and not self.complete:  # then BLAS will make many passes over it
+        if lam_count > 1 and not self.complete:  # float32 would be widened again at every pass
             design.A = design.A.astype(float, copy=False)
 
     def _begin(self, complete: bool) -> None:
