@@ -31,6 +31,7 @@ MAX_MOMENTUM = 0.9  # from 1 up, rounding error in the state would grow at every
 GUESSES = 2  # failures of a corrected proof, after which a fit must earn the plain one
 OVERRUN = 0.3  # of the work so far, added to a forecast in case that is always too hopeful
 ROUNDING = 1e-30  # a gain below this share of the numbers in play is rounding error
+CANCELLING = 1e3  # times y'y: weighted columns with more than this mostly cancel each other
 DAMPING = 1e-12  # of a column's squared length: well above the Gram matrix's rounding error
 SURVEY_COST = 10  # for each feature, in the units of `costs`
 UPDATE_COST = 1 / 3  # of a step in updating the factor, which mostly stays in cache
@@ -41,9 +42,9 @@ class Features(NamedTuple):
     """The Lasso on the working set."""
 
     places: ndarray  # of these features among all
-    matrix: Flat  # a step in w_j takes column j from the state (if sparse, `columns[j]`),
+    matrix: Flat  # a step in w_j takes column j from the state,
     offsets: ndarray  # and adds row j of this, which is M', to the state's end
-    columns: ndarray
+    columns: ndarray  # which is column j, in a sparse matrix that may hold others too
     narrow: ndarray  # a dense matrix's values in float32, for steps to use; or empty
     norms: ndarray  # a_j
     raw_norms: ndarray  # a_j before centring, to which rounding errors are in proportion
@@ -268,7 +269,7 @@ def _survey(features: Features, w: ndarray, slopes: ndarray, lam: float, gains: 
     gap = (1 - shrink) ** 2 * rss + penalty - 2 * shrink * wg
     objective = rss + penalty
     # Weights can grow until the rounding error in Z'Z outweighs the objective. Then it leads them.
-    lost = EPS * (size - 1e3 * features.yy) > objective
+    lost = size > CANCELLING * features.yy and EPS * size > objective
     if lost or best <= ROUNDING * size:
         best = 0.0
     return Survey(gap / objective, total_gain / objective, best)
@@ -437,9 +438,8 @@ def _newton_step(
         _solve_lower(R, factor.scratch[:1], m)
         t, blocking = 1.0, m  # the member that reaches zero first, if any does
         for i in range(m - 1, -1, -1):
-            direction[i] = (direction[i] - _dot(R[i, i + 1 :], direction[i + 1 :], m - i - 1)) / R[
-                i, i
-            ]
+            later = _dot(R[i, i + 1 :], direction[i + 1 :], m - i - 1)
+            direction[i] = (direction[i] - later) / R[i, i]
             j = members[i]
             if _sign(target[j] + t * direction[i]) == -_sign(w[j]):
                 t, blocking = max(-target[j] / direction[i], 0.0), i
