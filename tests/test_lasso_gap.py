@@ -149,3 +149,9 @@ def test_wide_spectra_at_a_tiny_penalty_do_not_diverge(seed, lam):
 def test_tall_spectra_are_proved_all_the_way_to_least_squares(seed):
     X, y = hostile.spectra(200, 100, seed)
     assert lasso.path(X, y, ratio=1e-8, standardize=True).converged.all()
+
+
+def test_light_columns_that_a_heavy_step_disturbs_join_the_next_step():
+    """One of the hostile cases, which steps on its heavy columns alone leave unproved."""
+    fit, objective, least = hostile_fit(26)
+    assert fit.converged and objective == pytest.approx(least, rel=1e-6)

@@ -148,7 +148,9 @@ class Prover:
         descended = best.objective
         tried: set[tuple] = set()
         while len(tried) < MAX_STEPS and best.gap > self.tol * best.objective:
-            heavy = self.heavy.choose(fit, lam, index)
+            heavy = self.heavy.active(fit, lam, index)
+            if not tried:  # a first step disturbs the other columns, so they join the next
+                heavy = self.heavy.among(heavy, fit, lam)
             face = tuple(heavy), tuple(np.sign(fit.w[heavy]))  # which decides where a step aims
             if face in tried or not costs.qr_pays(self.design.n, len(heavy), fits.failures[row]):
                 break

@@ -54,15 +54,21 @@ class Heavy:
         self.design, self.half_penalty, self.tol = design, half_penalty, tol
         self._latest: tuple[ndarray, Basis] | None = None
 
-    def choose(self, fit: Point, lam: float, index: ndarray) -> ndarray:
-        """The heavy columns, of those at `index`, whose weights are nonzero or ought to be."""
-        design, w, thresholds = self.design, fit.w, lam * self.half_penalty
+    def active(self, fit: Point, lam: float, index: ndarray) -> ndarray:
+        """Those of the columns at `index` whose weights are nonzero, or may have to be."""
+        design = self.design
         errors = design.rounding * fit.objective**0.5 * design.sizes
-        active = (w != 0) | (np.abs(fit.slopes) + errors > thresholds)
+        active = (fit.w != 0) | (np.abs(fit.slopes) + errors > lam * self.half_penalty)
+        return index[(active & design.alive)[index]]
+
+    def among(self, index: ndarray, fit: Point, lam: float) -> ndarray:
+        """Those of the columns at `index` that are heavy."""
+        thresholds = lam * self.half_penalty
         # Shrinking the dual point by a share s adds about s * penalty + s² * rss to the gap.
-        shares, penalty = self._r_error(w) * design.sizes / thresholds, 2 * np.abs(w) @ thresholds
-        swamped = shares * penalty / fit.objective + shares.clip(0, 1) ** 2 > NEGLIGIBLE * self.tol
-        return index[(active & swamped & design.alive)[index]]
+        shares = (self._r_error(fit.w) * self.design.sizes / thresholds)[index]
+        penalty = 2 * np.abs(fit.w) @ thresholds
+        added = shares * penalty / fit.objective + shares.clip(0, 1) ** 2
+        return index[added > NEGLIGIBLE * self.tol]
 
     def newton_step(self, fit: Point, lam: float, heavy: ndarray) -> Step:
         design, w, thresholds = self.design, fit.w, lam * self.half_penalty
