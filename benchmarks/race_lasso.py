@@ -28,6 +28,7 @@ ACCURACY = 1e-6
 MAX_GRAM = 2_500  # columns, past which no route through a Gram matrix has a chance
 BEHIND = 1.5  # times the best peer's time, past which a route is given up, or is not timed again
 FIRST_LIMIT, LEAST_LIMIT = 30, 2  # seconds before a run is stopped; a restart takes about the least
+TURNS, ENOUGH = 5, 2  # a leader runs this many times, or until that has taken this many seconds
 WORTH_FORKING = 0.02  # seconds for a path, above which a peer's folds are shared among the cores
 # The tolerance that each route tries first. LARS has none.
 ROUTES = {
@@ -167,14 +168,13 @@ class Contest:
 
     def _final(self, results: Results, task: str, routes: list[str]) -> None:
         """A machine's speed drifts, so the leaders run in turn, and each keeps its best time."""
-        for turn in range(3):
+        for turn in range(1, TURNS + 1):
             for route in routes:
                 time.sleep(SETTLE)
                 result = results[route]
                 seconds = self.entrants[route].run(self.folder, task, result.tol, 20 * FIRST_LIMIT)
                 result.seconds = min(result.seconds, seconds or np.inf)
-            if (turn + 1) * max(results[route].seconds for route in routes) > 2:
-                return
+            routes = [route for route in routes if turn * results[route].seconds < ENOUGH]
 
     def _objectives(self, task: str, W: np.ndarray) -> np.ndarray:
         """One judge for every entrant, in float64, with the best offset for each w."""
