@@ -53,6 +53,7 @@ class Problem:
         converged = fits.gap <= tol * fits.objective
         if fits.lams[-1] == 0:
             rows = fits.lams == 0
+            design.widen()  # ridge takes float64 only
             solution = solve_ridge(design, np.zeros(1))
             fits.W[rows], fits.objective[rows], fits.gap[rows], _, converged[rows] = solution
 

@@ -28,8 +28,8 @@ class WorkingSet:
         self.work_per_lam = 0.0  # in the latest batch
         self.to_come = 0.0  # the work that the remaining penalties would take at that rate
         self._begin(complete=costs.take_all_features(design.A, lam_count))
-        if lam_count > 1 and not self.complete:  # float32 would be widened again at every pass
-            design.A = design.A.astype(float, copy=False)
+        if lam_count > 1 and not self.complete:  # each batch will take a pass over X
+            design.widen()
 
     def _begin(self, complete: bool) -> None:
         """Start afresh, with no features or with all of them in their own order."""

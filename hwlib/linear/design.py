@@ -119,6 +119,10 @@ class Design(Columns):
         self.norms = self.raw_norms - (self.M * self.M).sum(axis=0)
         return sums / self.data.total
 
+    def widen(self) -> None:
+        """Hold A in float64, ahead of work that would widen a float32 A again and again."""
+        self.A = self.A.astype(float, copy=False)
+
     def deviations(self) -> np.ndarray:
         """Each column's standard deviation, or 1 for a constant."""
         if (tiny := (self.raw_norms < 1e-300) & (self.Zy != 0)).any():

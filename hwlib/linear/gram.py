@@ -54,14 +54,14 @@ def _thin(A: np.ndarray, first: int, out: np.ndarray) -> None:
         kernels.gram_thin(A, rows.start, rows.stop, first, band, part)
         return part[first:d, :d]
 
-    work = A.size + BLAS_COST * n * (d * d - first * first) / 2
+    work = A.size + _dense_cost(A, first)
     out[first:d, :d] = sum(each_block(of_rows, even_shares(n, work)))
 
 
 def _dense(A: np.ndarray, first: int, out: np.ndarray) -> None:
     """The lower triangle. NumPy sees that B'B is symmetric, and does half the work."""
     n, d = A.shape
-    work = BLAS_COST * n * (d * d - first * first) / 2
+    work = _dense_cost(A, first)
     if first == 0 and (n > 3 * d or work < THREAD_COST):
         out[:d, :d], *others = each_block(lambda s: A[s].T @ A[s], even_shares(n, work))
         for other in others:
@@ -74,6 +74,11 @@ def _dense(A: np.ndarray, first: int, out: np.ndarray) -> None:
 
     areas = np.arange(first, d + 1.0) ** 2
     each_block(fill, [slice(first + s.start, first + s.stop) for s in even_shares(areas, work)])
+
+
+def _dense_cost(A: np.ndarray, first: int) -> float:
+    n, d = A.shape
+    return BLAS_COST * n * (d * d - first * first) / 2
 
 
 def _sparse(A: Matrix, first: int, out: np.ndarray) -> None:

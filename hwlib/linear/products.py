@@ -119,8 +119,8 @@ def combine(A: Matrix, W: np.ndarray) -> np.ndarray:
 def correlate(A: Matrix, R: np.ndarray) -> np.ndarray:
     """A'r for each row r of R."""
     count = len(R)
-    if A.dtype == np.float32:  # which BLAS would have to widen first
-        return column_sums(A, R[0], R[0])[1:2] if count == 1 else _dense_product(R, A)
+    if count == 1 and A.dtype == np.float32:  # which BLAS would have to widen first
+        return column_sums(A, R[0], R[0])[1:2]
     # For a few rows, BLAS spends longer on rearranging a large A than on multiplying by it.
     few = 1 < count <= 8 and A.size > THREAD_COST
     if isinstance(A, np.ndarray) and not (few and A.flags.f_contiguous):

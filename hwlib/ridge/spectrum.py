@@ -65,8 +65,7 @@ def smaller_gram(design: Design) -> np.ndarray:
     """Z'Z for tall data (the primal form), and ZZ' for wide data (the dual form)."""
     if design.n > design.d:
         return design.gram()
-    A = design.A.astype(float, copy=False)
-    K = as_array(A @ A.T)
+    K = as_array(design.A @ design.A.T)
     K -= design.U @ (design.U.T @ K)
     return K - K @ design.U @ design.U.T
 
